@@ -1,0 +1,1 @@
+npuc_folder(base LINKS m)

@@ -1,0 +1,43 @@
+/* base/file.h: reading whole files, and writing them so that no reader ever sees half of one.
+ * Messages start with the path. */
+#ifndef NPUC_BASE_FILE_H
+#define NPUC_BASE_FILE_H
+
+#include "base/arena.h"
+#include "base/bytes.h"
+
+/* A file's contents, read-only and page-aligned. A zeroed one is empty and may be closed. */
+typedef struct npuc_file {
+    npuc_bytes bytes;
+    size_t mapped_size;
+} npuc_file;
+
+/* Maps a regular file, or reads a pipe to its end. */
+NPUC_MUST_USE npuc_status npuc_file_open(const char *path, npuc_file *out_file, npuc_error *err);
+void npuc_file_close(npuc_file *file);
+
+/* A file being written is called this, plus a suffix, in the folder of its final path. */
+#define NPUC_TEMPORARY_PREFIX ".npuc-tmp-"
+
+/* Writes the parts one after another beside `path`, then renames the result into place.
+ * A device or pipe, such as /dev/null, is written directly. */
+NPUC_MUST_USE npuc_status npuc_file_write_parts(const char *path, const npuc_bytes *parts, size_t part_count,
+                                                npuc_error *err);
+NPUC_MUST_USE npuc_status npuc_file_write(const char *path, npuc_bytes contents, npuc_error *err);
+
+bool npuc_path_exists(const char *path);
+bool npuc_path_is_folder(const char *path);
+
+/* Creates the folder and any missing parents. */
+NPUC_MUST_USE npuc_status npuc_folder_create(const char *path, npuc_error *err);
+
+typedef NPUC_LIST(const char *) npuc_names;
+
+/* The names in a folder, in natural order: "input_2" before "input_10". */
+NPUC_MUST_USE npuc_status npuc_folder_list(npuc_arena *arena, const char *path, npuc_names *out_names,
+                                           npuc_error *err);
+
+/* Fails with "<path>: cannot <action>: <what errno says>". */
+npuc_status npuc_fail_errno(npuc_error *err, const char *path, const char *action);
+
+#endif

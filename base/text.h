@@ -1,0 +1,28 @@
+/* base/text.h: comparing and suggesting names. Nothing here depends on the locale. */
+#ifndef NPUC_BASE_TEXT_H
+#define NPUC_BASE_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+bool npuc_starts_with(const char *text, const char *prefix);
+bool npuc_equal_ignoring_case(const char *a, const char *b);
+bool npuc_ends_with_ignoring_case(const char *text, const char *suffix);
+
+/* Like strcmp, but runs of digits compare as numbers. */
+int npuc_compare_naturally(const char *a, const char *b);
+
+/* The part of a path after its last slash. */
+const char *npuc_path_name(const char *path);
+
+/* Finds what a misspelt word was meant to be. Set `word`, offer each valid name, and read `best`,
+ * which stays NULL if no name is close enough to be a plausible slip. */
+typedef struct npuc_nearest {
+    const char *word;
+    const char *best;
+    size_t best_distance;
+} npuc_nearest;
+
+void npuc_nearest_offer(npuc_nearest *nearest, const char *name);
+
+#endif

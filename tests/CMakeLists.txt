@@ -1,0 +1,29 @@
+# unit/<folder>/<topic>_test.c is one cmocka program; other C files beside it are its support code.
+# tools/<name>.c is a program that the Python tests drive.
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+get_property(libraries GLOBAL PROPERTY NPUC_LIBRARIES)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+file(GLOB support_sources CONFIGURE_DEPENDS unit/*.c unit/*/*.c)
+set(test_sources ${support_sources})
+list(FILTER test_sources INCLUDE REGEX "_test\\.c$")
+list(FILTER support_sources EXCLUDE REGEX "_test\\.c$")
+
+add_library(test_support STATIC ${support_sources})
+target_link_libraries(test_support PUBLIC ${libraries} PkgConfig::cmocka Threads::Threads m)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(test_support PUBLIC NPUC_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+
+foreach(source IN LISTS test_sources)
+  string(REGEX REPLACE ".*/unit/([^/]+)/([^/]+)\\.c$" "\\1_\\2" name ${source})
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
+
+file(GLOB tool_sources CONFIGURE_DEPENDS tools/*.c)
+foreach(source IN LISTS tool_sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${libraries} Threads::Threads m)
+endforeach()

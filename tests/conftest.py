@@ -1,0 +1,10 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path, monkeypatch):
+    """Keeps each test away from the user's cache and from the other tests."""
+    monkeypatch.setenv("NPUC_CACHE_DIR", str(tmp_path / "default-cache"))
+    # A sanitizer's default exit status is 1, which tests of bad input would accept.
+    monkeypatch.setenv("ASAN_OPTIONS", "exitcode=99:allocator_may_return_null=1")
+    monkeypatch.setenv("UBSAN_OPTIONS", "exitcode=99:print_stacktrace=1")

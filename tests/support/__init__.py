@@ -1,0 +1,42 @@
+"""What the tests share: where things are, and how to run the program."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("NPUC_BUILD", ROOT / "build")).resolve()
+NPUC = BUILD / "bin" / "npuc"
+CORPUS = Path(os.environ["NPUC_CORPUS"]).resolve() if os.environ.get("NPUC_CORPUS") else None
+
+needs_corpus = pytest.mark.skipif(CORPUS is None, reason="NPUC_CORPUS is not set")
+
+
+def corpus_files(pattern):
+    """Parameters for each corpus file that matches, or one that says why it was skipped."""
+    if CORPUS is None:
+        return [pytest.param(None, marks=needs_corpus, id="corpus")]
+    paths = sorted(CORPUS.glob(pattern))
+    assert paths, f"nothing in {CORPUS} matches {pattern}"
+    return [pytest.param(path, id=path.stem) for path in paths]
+
+
+def run_program(program, *arguments, status=0, **options):
+    """Runs a program and requires the given exit status; None accepts any."""
+    command = [str(program), *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace", **options)
+    assert status is None or result.returncode == status, (
+        f"{' '.join(command)}\nexit status {result.returncode}\n{result.stdout[-4000:]}{result.stderr[-4000:]}"
+    )
+    return result
+
+
+def npuc(*arguments, **options):
+    return run_program(NPUC, *arguments, **options)
+
+
+def tool(name, *arguments, **options):
+    """Runs one of the programs built from tests/tools/."""
+    return run_program(BUILD / "tests" / name, *arguments, **options)
