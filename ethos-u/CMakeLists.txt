@@ -1,0 +1,1 @@
+npuc_folder(ethos-u SUBFOLDERS simulator USES base)
