@@ -1,0 +1,46 @@
+/* frontend/onnx.h: reads an ONNX model into the IR. Opening is cheap, so that a cache hit needs no import. */
+#ifndef NPUC_FRONTEND_ONNX_H
+#define NPUC_FRONTEND_ONNX_H
+
+#include "base/bytes.h"
+#include "ir/graph.h"
+
+typedef struct npuc_onnx npuc_onnx;
+
+/* The shape to give an input. `name` is NULL if the model has only one. */
+typedef struct npuc_input_shape {
+    const char *name;
+    npuc_ints dims;
+} npuc_input_shape;
+
+typedef struct npuc_model_input {
+    const char *name;
+    npuc_type type;
+} npuc_model_input;
+
+typedef NPUC_LIST(npuc_model_input) npuc_model_inputs;
+typedef NPUC_LIST(npuc_bytes) npuc_byte_ranges;
+
+/* Maps the file and its external data and parses it, leaving the weights where they are. Messages start with
+ * the path. */
+NPUC_MUST_USE npuc_status npuc_onnx_open(const char *path, npuc_onnx **out_model, npuc_error *err);
+void npuc_onnx_close(npuc_onnx *model);
+
+/* Every byte that the model consists of, in two parts so that a cache miss can say which changed: the
+ * tensors' elements, external ones included, and everything else. Borrowed from the model. */
+npuc_byte_ranges npuc_onnx_weight_bytes(const npuc_onnx *model);
+npuc_byte_ranges npuc_onnx_structure_bytes(const npuc_onnx *model);
+
+/* Settles the types of the inputs that must be fed. A symbolic first dimension becomes 1, with a note; any
+ * other unknown dimension is an error that names the input and the --shape to give. The list lives in the
+ * model. */
+NPUC_MUST_USE npuc_status npuc_onnx_bind_inputs(npuc_onnx *model, const npuc_input_shape *shapes,
+                                                size_t shape_count, const npuc_log *log,
+                                                npuc_model_inputs *out_inputs, npuc_error *err);
+
+/* The graph holds only quantize, dequantize and ordinary operators, channels first. It borrows from the
+ * model. */
+NPUC_MUST_USE npuc_status npuc_onnx_import(npuc_onnx *model, const npuc_model_inputs *inputs,
+                                           const npuc_log *log, npuc_graph **out_graph, npuc_error *err);
+
+#endif

@@ -1,0 +1,38 @@
+/* ir/passes/passes.h: the graph passes. Each keeps the model's meaning, and works alone or in any order. */
+#ifndef NPUC_IR_PASSES_PASSES_H
+#define NPUC_IR_PASSES_PASSES_H
+
+#include "ir/builder.h"
+
+typedef struct npuc_pass_option {
+    const char *name; /* NULL ends a list */
+    const char *summary;
+    int64_t standard, min, max;
+} npuc_pass_option;
+
+enum {
+    NPUC_MAX_PASS_OPTIONS = 4
+};
+
+typedef struct npuc_pass {
+    const char *name;
+    const char *summary;
+    const npuc_pass_option *options; /* may be NULL */
+    /* Called for each node in order, with the builder in front of it and set to its sources, until a whole
+     * walk changes nothing. Returns whether it changed the graph. `options` has a value for each option. */
+    bool (*rewrite)(npuc_builder *builder, npuc_node *node, const int64_t *options);
+    /* Or called once, for a pass that needs the whole graph. */
+    bool (*run)(npuc_builder *builder, const int64_t *options);
+} npuc_pass;
+
+/* Every pass once, and the standard list that `init` stands for, in which a pass may recur. NULL ends both.
+ */
+const npuc_pass *const *npuc_passes_all(void);
+const npuc_pass *const *npuc_passes_standard(void);
+const npuc_pass *npuc_pass_find(const char *name);
+
+/* Runs one pass, removes dead nodes and verifies the graph. `options` may be NULL for the standard values. */
+NPUC_MUST_USE npuc_status npuc_pass_run(const npuc_pass *pass, const int64_t *options, npuc_graph *graph,
+                                        bool *out_changed, npuc_error *err);
+
+#endif

@@ -1,0 +1,21 @@
+/* partition/subgraph.h: nodes that run one after another on one device. */
+#ifndef NPUC_PARTITION_SUBGRAPH_H
+#define NPUC_PARTITION_SUBGRAPH_H
+
+#include "ir/graph.h"
+
+typedef enum npuc_device {
+    NPUC_DEVICE_CPU,
+    NPUC_DEVICE_NPU,
+    NPUC_DEVICE_FOLDED
+} npuc_device;
+
+typedef struct npuc_subgraph {
+    const char *name;
+    npuc_device device;
+    npuc_node_list nodes;    /* in an order in which they can run; never an input, constant or output */
+    uint64_t operators, ops; /* of the source nodes that it owns */
+    const char *reason;      /* why it runs on the CPU; NULL on the NPU */
+} npuc_subgraph;
+
+#endif
