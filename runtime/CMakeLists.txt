@@ -1,0 +1,1 @@
+npuc_folder(runtime SUBFOLDERS core USES base ethos-u LINKS Threads::Threads)

@@ -1,0 +1,35 @@
+/* runtime/cpu_level.h: the instruction sets for which npuc generates code, and which of them this machine
+ * runs. Every level computes the same bits. Safe to call from any thread. */
+#ifndef NPUC_RUNTIME_CPU_LEVEL_H
+#define NPUC_RUNTIME_CPU_LEVEL_H
+
+#include <stdbool.h>
+
+#include <npuc/status.h>
+
+/* Artifacts store these numbers, so they never change. */
+typedef enum npuc_cpu_level {
+    NPUC_CPU_X86_64 = 0,          /* SSE2 */
+    NPUC_CPU_AVX2 = 1,            /* x86-64-v3 */
+    NPUC_CPU_AVX512_VNNI = 2,     /* x86-64-v4 and VNNI */
+    NPUC_CPU_AARCH64 = 3,         /* Armv8-A with Neon */
+    NPUC_CPU_AARCH64_DOTPROD = 4, /* Armv8.2-A with the dot product */
+    NPUC_CPU_CORTEX_M55 = 5,      /* Armv8.1-M with integer and float Helium, and double precision */
+} npuc_cpu_level;
+
+enum {
+    NPUC_CPU_LEVEL_COUNT = NPUC_CPU_CORTEX_M55 + 1
+};
+
+/* "x86-64", "avx2", "avx512-vnni", "aarch64", "aarch64-dotprod" or "cortex-m55". */
+const char *npuc_cpu_level_name(npuc_cpu_level level);
+
+/* Takes a level's name, "host", or the name of a common core or instruction set. Case, and the choice between
+ * '-' and '_', do not matter. Fails with NPUC_BAD_ARGUMENT, the nearest name and the list. */
+NPUC_MUST_USE npuc_status npuc_cpu_level_parse(const char *name, npuc_cpu_level *out_level, npuc_error *err);
+
+/* The fastest level that this machine runs. */
+npuc_cpu_level npuc_cpu_level_host(void);
+bool npuc_cpu_level_runs_on_host(npuc_cpu_level level);
+
+#endif
