@@ -22,15 +22,22 @@ typedef struct npuc_cpu_call {
     uint32_t min_items_per_task; /* fewer are not worth handing to another thread */
 } npuc_cpu_call;
 
+typedef struct npuc_cpu_stored {
+    const npuc_node *node;
+    uint64_t offset;
+} npuc_cpu_stored;
+
+typedef NPUC_LIST(npuc_kernel_spec) npuc_kernel_list;
+
 /* All the CPU work of one model. Set the first two fields and zero the rest. */
 typedef struct npuc_cpu_program {
     npuc_arena *arena;
     npuc_cpu_level level;
-    NPUC_LIST(npuc_kernel_spec)
-    kernels; /* each distinct one once; this is what the code generator is given */
+    npuc_kernel_list kernels; /* each distinct one once; this is what the code generator is given */
     NPUC_LIST(npuc_cpu_call) calls;
-    npuc_buffer constants;  /* to be placed at a multiple of 64 */
-    uint32_t scratch_bytes; /* for each thread */
+    npuc_buffer constants;             /* to be placed at a multiple of 64 */
+    uint32_t scratch_bytes;            /* for each thread */
+    NPUC_LIST(npuc_cpu_stored) stored; /* the constant nodes that lie in `constants` as they are */
 } npuc_cpu_program;
 
 /* Appends a subgraph's calls to the program, and asks `storage` for their memory. */

@@ -1,0 +1,47 @@
+/* backend-cpu/lowering.h: what the parts of the CPU lowering share while they add calls to a program.
+ * Private to this folder. The only failure of these functions is running out of memory. */
+#ifndef NPUC_BACKEND_CPU_LOWERING_H
+#define NPUC_BACKEND_CPU_LOWERING_H
+
+#include "backend-cpu/backend.h"
+
+typedef struct npuc_cpu_lowering {
+    npuc_cpu_program *program;
+    npuc_storage *storage;
+    npuc_arena *scratch; /* released after each node */
+    npuc_error *err;
+} npuc_cpu_lowering;
+
+/* Where an argument lies: in a slot or, if that is NULL, at `offset` in the program's constants. */
+typedef struct npuc_cpu_place {
+    npuc_slot *slot;
+    uint64_t offset;
+} npuc_cpu_place;
+
+typedef struct npuc_cpu_step {
+    const npuc_node *node;
+    npuc_kernel_spec spec; /* the parameters are copied */
+    npuc_cpu_place args[NPUC_KERNEL_MAX_ARGS];
+    size_t arg_count;
+    uint64_t cost_cycles; /* a rough guess for one core, which decides whether threads pay */
+} npuc_cpu_step;
+
+/* Appends the call as one step of the storage's time. A step without work items adds nothing. */
+NPUC_MUST_USE npuc_status npuc_cpu_emit(npuc_cpu_lowering *lowering, const npuc_cpu_step *step);
+
+/* Zeroed constant bytes, aligned to 64, to be filled before any more are added. */
+NPUC_MUST_USE npuc_status npuc_cpu_reserve_constant(npuc_cpu_lowering *lowering, size_t size_bytes,
+                                                    npuc_cpu_place *out_place, void **out_bytes);
+NPUC_MUST_USE npuc_status npuc_cpu_place_bytes(npuc_cpu_lowering *lowering, const void *data,
+                                               size_t size_bytes, npuc_cpu_place *out_place);
+
+/* A node's elements, dense and in row-major order. A constant is stored once, however many nodes read it. */
+NPUC_MUST_USE npuc_status npuc_cpu_place_value(npuc_cpu_lowering *lowering, const npuc_node *node,
+                                               npuc_cpu_place *out_place);
+NPUC_MUST_USE npuc_status npuc_cpu_place_temporary(npuc_cpu_lowering *lowering, uint64_t size_bytes,
+                                                   npuc_cpu_place *out_place);
+
+/* Computes any node with the portable kernels. */
+NPUC_MUST_USE npuc_status npuc_cpu_lower_portable(npuc_cpu_lowering *lowering, const npuc_node *node);
+
+#endif
