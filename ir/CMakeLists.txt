@@ -1,0 +1,1 @@
+npuc_folder(ir SUBFOLDERS eval eval/kernels passes USES base LINKS m)
