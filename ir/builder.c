@@ -180,16 +180,6 @@ void npuc_builder_absorb(npuc_builder *builder, npuc_node *node, const npuc_node
         builder->status = npuc_out_of_memory(builder->err);
 }
 
-static void add_origin(npuc_builder *builder, npuc_node *node, const npuc_node *original,
-                       const npuc_ints *perm)
-{
-    npuc_origin *origin = npuc_builder_alloc(builder, 1, sizeof *origin);
-    if (origin == NULL)
-        return;
-    *origin = (npuc_origin){original, *perm, node->origins};
-    node->origins = origin;
-}
-
 void npuc_builder_replace(npuc_builder *builder, npuc_node *old, npuc_node *replacement)
 {
     if (builder->status != NPUC_OK || old == replacement)
@@ -198,37 +188,5 @@ void npuc_builder_replace(npuc_builder *builder, npuc_node *old, npuc_node *repl
         npuc_use_set(old->uses, replacement);
     if (replacement->name == NULL)
         replacement->name = old->name;
-    for (const npuc_origin *origin = old->origins; origin != NULL; origin = origin->next)
-        add_origin(builder, replacement, origin->node, &origin->perm);
-}
-
-static bool keeps_memory_order(const npuc_type *type, const npuc_ints *perm)
-{
-    int64_t previous = -1;
-    for (int i = 0; i < perm->count; i++) {
-        if (type->dims[perm->at[i]] == 1)
-            continue;
-        if (perm->at[i] < previous)
-            return false;
-        previous = perm->at[i];
-    }
-    return true;
-}
-
-void npuc_builder_inherit_transposed(npuc_builder *builder, npuc_node *node, const npuc_node *old,
-                                     const npuc_ints *perm)
-{
-    if (builder->status != NPUC_OK)
-        return;
-    npuc_ints shape = npuc_ints_of_shape(&old->type);
-    for (const npuc_origin *origin = old->origins; origin != NULL; origin = origin->next) {
-        npuc_ints origin_shape = npuc_ints_of_shape(&origin->node->type);
-        origin_shape = npuc_ints_permute(&origin_shape, &origin->perm);
-        if (npuc_ints_equal(&origin_shape, &shape)) {
-            npuc_ints composed = npuc_ints_permute(&origin->perm, perm);
-            add_origin(builder, node, origin->node, &composed);
-        } else if (keeps_memory_order(&old->type, perm)) {
-            add_origin(builder, node, origin->node, &origin->perm);
-        }
-    }
+    npuc_builder_inherit(builder, replacement, old);
 }

@@ -68,9 +68,12 @@ void npuc_builder_replace(npuc_builder *builder, npuc_node *old, npuc_node *repl
 /* Records that `node` now also does the work of `absorbed`, which would otherwise be reported as folded. */
 void npuc_builder_absorb(npuc_builder *builder, npuc_node *node, const npuc_node *absorbed);
 
-/* Records that the elements of `node`, in memory order, are those of `old` transposed by `perm`. An origin of
- * another shape than `old` is carried over only if `perm` moves no data. */
+/* Gives `node` the origins of `old`, whose elements it holds in the same memory order. */
+void npuc_builder_inherit(npuc_builder *builder, npuc_node *node, const npuc_node *old);
+
+/* The same, where `node` holds the elements of `old` reshaped to `shape` and transposed by `perm`. An origin
+ * is lost if no single transposition relates it to `node`. */
 void npuc_builder_inherit_transposed(npuc_builder *builder, npuc_node *node, const npuc_node *old,
-                                     const npuc_ints *perm);
+                                     const npuc_ints *shape, const npuc_ints *perm);
 
 #endif

@@ -59,7 +59,7 @@ static npuc_node *clone_node(npuc_graph *copy, const npuc_node *node, npuc_node 
     npuc_origin *origin = NPUC_NEW(&copy->arena, npuc_origin, 1);
     if (clone == NULL || inputs == NULL || origin == NULL)
         return NULL;
-    *origin = (npuc_origin){node, npuc_ints_iota(node->type.rank), NULL};
+    *origin = (npuc_origin){node, npuc_ints_of_shape(&node->type), npuc_ints_iota(node->type.rank), NULL};
     clone->origins = origin;
     clone->inputs = inputs;
     clone->uses = NULL;

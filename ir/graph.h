@@ -22,12 +22,15 @@ typedef struct npuc_use {
 } npuc_use;
 
 /* A value of the graph as imported that this node still holds, which is how `verify` finds its layers:
- * the node's elements, in memory order, are those of `node` transposed by `perm`. */
+ * the node's elements, in memory order, are those of `node` reshaped to `shape` and transposed by `order`. */
 typedef struct npuc_origin {
     const npuc_node *node;
-    npuc_ints perm;
+    npuc_ints shape, order;
     const struct npuc_origin *next;
 } npuc_origin;
+
+/* Copies the elements of a node that has this origin to `original`, in the order of `origin->node`. */
+void npuc_origin_restore(const npuc_origin *origin, const void *elements, void *original);
 
 struct npuc_node {
     npuc_op op;

@@ -66,3 +66,16 @@ bool npuc_view_is_transpose(const npuc_view *view, const npuc_type *type)
     }
     return true;
 }
+
+bool npuc_perm_keeps_order(const npuc_ints *perm, const npuc_ints *shape)
+{
+    int64_t previous = -1;
+    for (int i = 0; i < perm->count; i++) {
+        if (shape->at[perm->at[i]] == 1)
+            continue;
+        if (perm->at[i] < previous)
+            return false;
+        previous = perm->at[i];
+    }
+    return true;
+}

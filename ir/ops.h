@@ -233,6 +233,9 @@ bool npuc_ints_equal(const npuc_ints *a, const npuc_ints *b);
 npuc_ints npuc_ints_permute(const npuc_ints *list, const npuc_ints *perm);
 npuc_ints npuc_ints_invert(const npuc_ints *perm);
 
+/* Whether transposing a tensor of this shape by `perm` leaves every element where it is in memory. */
+bool npuc_perm_keeps_order(const npuc_ints *perm, const npuc_ints *shape);
+
 /* The view that transposes all of a tensor of this type, and whether a view of such a tensor is only that. */
 npuc_view npuc_view_transposing(const npuc_type *type, const npuc_ints *perm);
 bool npuc_view_is_transpose(const npuc_view *view, const npuc_type *type);
