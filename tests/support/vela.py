@@ -39,8 +39,8 @@ class VelaError(Exception):
 def compile_model(model, configuration, optimise="Performance", options=()):
     """Compiles a .tflite or .tosa model, given as a path or as bytes, and returns the path of the result.
 
-    The file belongs to the cache, so copy it before changing it. Beside it, with the suffix .log, is what Vela
-    printed. `options` are further command-line arguments, and override the memory system above.
+    The file belongs to the cache, so copy it before changing it. Beside it, with the suffix .log, is what
+    Vela printed. `options` are further command-line arguments, and override the memory system above.
     """
     contents = model if isinstance(model, bytes | bytearray) else Path(model).read_bytes()
     arguments = [
