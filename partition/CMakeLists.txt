@@ -1,0 +1,1 @@
+npuc_folder(partition USES base ir)

@@ -1,0 +1,125 @@
+/* The first stage of partitioning: which nodes may run on the NPU, one by one. */
+#include <string.h>
+
+#include "base/text.h"
+#include "partition/choice.h"
+
+static bool is_requested(const npuc_source_node *source, const char *request)
+{
+    return strcmp(source->name, request) == 0 || strcmp(source->op, request) == 0;
+}
+
+static npuc_status fail_unmatched(const npuc_source_list *sources, const char *request, npuc_error *err)
+{
+    npuc_nearest nearest = {request};
+    for (size_t i = 0; i < sources->count; i++) {
+        npuc_nearest_offer(&nearest, sources->items[i].op);
+        npuc_nearest_offer(&nearest, sources->items[i].name);
+    }
+    npuc_error_set(err, NPUC_BAD_ARGUMENT, "--on-cpu: the model has no node or operator type '%s'", request);
+    if (nearest.best != NULL)
+        return npuc_error_hint(err, "did you mean '%s'?", nearest.best);
+    return npuc_error_hint(err, "'npuc compile --json' lists the nodes");
+}
+
+/* Sets, by source node, the request that keeps it on the CPU. */
+static npuc_status match_requests(const npuc_source_list *sources, const npuc_plan_options *options,
+                                  const char **requests, npuc_error *err)
+{
+    for (size_t r = 0; r < options->on_cpu_count; r++) {
+        bool matched = false;
+        for (uint32_t i = 0; i < sources->count; i++) {
+            if (!is_requested(&sources->items[i], options->on_cpu[r]))
+                continue;
+            matched = true;
+            /* A follower runs wherever its leader does, so the leader has to move too. */
+            for (uint32_t at = i; at != NPUC_NO_SOURCE; at = sources->items[at].follows)
+                requests[at] = options->on_cpu[r];
+        }
+        if (!matched)
+            return fail_unmatched(sources, options->on_cpu[r], err);
+    }
+    return NPUC_OK;
+}
+
+static npuc_verdict judge_conversion(const npuc_node *node, const char *device)
+{
+    const npuc_node *operand = npuc_node_input(node, 0), *reader = npuc_node_sole_reader(node);
+    if (node->op == NPUC_OP_QUANTIZE && operand->op == NPUC_OP_INPUT)
+        return npuc_reject(NPUC_RULE_FLOAT_BOUNDARY, "to avoid this step, give the model an integer input",
+                           "the input is float32, and the NPU of %s reads only integers", device);
+    if (node->op == NPUC_OP_DEQUANTIZE && reader != NULL && reader->op == NPUC_OP_OUTPUT)
+        return npuc_reject(NPUC_RULE_FLOAT_BOUNDARY, "to avoid this step, give the model an integer output",
+                           "the output is float32, and the NPU of %s writes only integers", device);
+    return npuc_reject(NPUC_RULE_FLOAT_BOUNDARY, NULL,
+                       "it converts %s to %s, and the NPU of %s has no floating point",
+                       npuc_dtype_name(operand->type.dtype), npuc_dtype_name(node->type.dtype), device);
+}
+
+static npuc_verdict judge_support(const npuc_node *node, const npuc_plan_options *options)
+{
+    if (options->support == NULL)
+        return npuc_reject(NPUC_RULE_NO_NPU, NULL, "target %s has no NPU", options->device_name);
+    if (node->op == NPUC_OP_QUANTIZE || node->op == NPUC_OP_DEQUANTIZE)
+        return judge_conversion(node, options->device_name);
+    return options->support->check(options->support->context, node);
+}
+
+static npuc_verdict judge_requests(const npuc_node *node, const npuc_plan_options *options,
+                                   const char *const *requests)
+{
+    for (size_t i = 0; i < node->sources.count; i++)
+        if (requests[node->sources.indices[i]] != NULL)
+            return npuc_reject(NPUC_RULE_ON_CPU, NULL, "its layer was kept there by --on-cpu %s",
+                               requests[node->sources.indices[i]]);
+    for (size_t i = 0; i < options->eviction_count; i++)
+        if (options->evictions[i].node == node)
+            return npuc_reject(NPUC_RULE_COMPILE_ERROR, NULL, "it failed to compile for the NPU: %s",
+                               options->evictions[i].cause);
+    return npuc_accept();
+}
+
+static bool is_on_cpu(const npuc_node *node, const npuc_choice *choices)
+{
+    return npuc_node_is_work(node) && choices[node->id].reason != NULL;
+}
+
+/* A change of layout is slow on the NPU, and next to CPU work it can be done there at no extra hand-over. */
+static const npuc_verdict *reason_of_cpu_neighbour(const npuc_node *node, const npuc_choice *choices)
+{
+    if (node->op != NPUC_OP_VIEW || node->sources.count > 0)
+        return NULL;
+    if (is_on_cpu(npuc_node_input(node, 0), choices))
+        return choices[npuc_node_input(node, 0)->id].reason;
+    NPUC_EACH_USE (use, node)
+        if (!is_on_cpu(use->reader, choices))
+            return NULL;
+    return node->uses == NULL ? NULL : choices[node->uses->reader->id].reason;
+}
+
+npuc_status npuc_judge_nodes(npuc_arena *arena, const npuc_graph *graph, const npuc_plan_options *options,
+                             npuc_choice *choices, npuc_error *err)
+{
+    const char **requests = NPUC_NEW(arena, const char *, graph->source_nodes.count);
+    if (requests == NULL)
+        return npuc_out_of_memory(err);
+    NPUC_TRY(match_requests(&graph->source_nodes, options, requests, err));
+
+    NPUC_EACH_NODE (node, graph) {
+        if (!npuc_node_is_work(node))
+            continue;
+        npuc_verdict verdict = judge_support(node, options);
+        choices[node->id].supported = verdict.rule == NPUC_RULE_NONE;
+        if (verdict.rule == NPUC_RULE_NONE)
+            verdict = judge_requests(node, options, requests);
+        if (verdict.rule == NPUC_RULE_NONE)
+            continue;
+        choices[node->id].reason = npuc_arena_copy(arena, &verdict, sizeof verdict);
+        if (choices[node->id].reason == NULL)
+            return npuc_out_of_memory(err);
+    }
+    NPUC_EACH_NODE (node, graph)
+        if (npuc_node_is_work(node) && choices[node->id].reason == NULL)
+            choices[node->id].reason = reason_of_cpu_neighbour(node, choices);
+    return NPUC_OK;
+}
