@@ -121,9 +121,6 @@ static npuc_status decode_window(npuc_ethos_decoder *decoder, npuc_ethos_window 
     window->pad_left = (int)parameter(decoder, NPUC_ETHOS_IFM_PAD_LEFT);
     window->pad_bottom = (int)parameter(decoder, NPUC_ETHOS_IFM_PAD_BOTTOM);
     window->pad_right = (int)parameter(decoder, NPUC_ETHOS_IFM_PAD_RIGHT);
-    window->upscale = parameter(decoder, NPUC_ETHOS_IFM_UPSCALE);
-    if (window->upscale > NPUC_ETHOS_UPSCALE_ZEROS)
-        return reserved(decoder, NPUC_ETHOS_IFM_UPSCALE, "mode", err);
 
     int reach_y = (int)parameter(decoder, NPUC_ETHOS_KERNEL_HEIGHT_M1);
     int reach_x = (int)parameter(decoder, NPUC_ETHOS_KERNEL_WIDTH_M1);
@@ -296,6 +293,9 @@ static npuc_status decode_kernel(npuc_ethos_decoder *decoder, npuc_ethos_code co
         return npuc_fail(err, NPUC_BAD_STREAM, "mode %u is reserved", mode);
     NPUC_TRY(decode_output(decoder, kernel, err));
     NPUC_TRY(decode_schedule(decoder, kernel, err));
+    kernel->window.upscale = parameter(decoder, NPUC_ETHOS_IFM_UPSCALE);
+    if (kernel->window.upscale > NPUC_ETHOS_UPSCALE_ZEROS)
+        return reserved(decoder, NPUC_ETHOS_IFM_UPSCALE, "mode", err);
     if (code == NPUC_ETHOS_OP_ELEMENTWISE)
         NPUC_TRY(decode_operands(decoder, kernel, err));
     else

@@ -123,6 +123,11 @@ static inline bool npuc_ethos_has_weights(npuc_ethos_code code)
     return code == NPUC_ETHOS_OP_CONV || code == NPUC_ETHOS_OP_DEPTHWISE;
 }
 
+static inline bool npuc_ethos_is_padded(const npuc_ethos_window *window)
+{
+    return (window->pad_top | window->pad_left | window->pad_bottom | window->pad_right) != 0;
+}
+
 /* Puts "word 12 (CONV): " before the message. Returns the error's status. */
 npuc_status npuc_ethos_error_at(npuc_error *err, size_t word, npuc_ethos_code code);
 
