@@ -183,7 +183,7 @@ static npuc_status check_pool(const npuc_ethos_kernel *kernel, npuc_error *err)
     if (kernel->mode != NPUC_ETHOS_POOL_REDUCE_SUM) {
         if (kernel->ifm.element_bytes == 4)
             return npuc_fail(err, NPUC_BAD_STREAM, "MAX and AVERAGE pooling cannot read 32-bit data");
-        return check_padded_pool(kernel, err);
+        return is_padded ? check_padded_pool(kernel, err) : NPUC_OK;
     }
     if (kernel->ofm.depth != 1)
         return npuc_fail(err, NPUC_BAD_STREAM, "REDUCE_SUM has an OFM depth of %d instead of 1",
