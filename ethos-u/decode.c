@@ -56,7 +56,9 @@ static npuc_ethos_scale scale(npuc_ethos_decoder *decoder, npuc_ethos_code code)
 static npuc_ethos_range range(npuc_ethos_decoder *decoder, npuc_ethos_code region, npuc_ethos_code base,
                               int64_t size)
 {
-    return (npuc_ethos_range){field(decoder, region, NPUC_ETHOS_REGION_INDEX), address(decoder, base), size};
+    /* A core without channels has lengths of zero, and then needs no bases. */
+    int64_t offset = size > 0 ? address(decoder, base) : 0;
+    return (npuc_ethos_range){field(decoder, region, NPUC_ETHOS_REGION_INDEX), offset, size};
 }
 
 static npuc_status reserved(npuc_ethos_decoder *decoder, npuc_ethos_code code, const char *what,

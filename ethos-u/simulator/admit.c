@@ -90,6 +90,19 @@ static npuc_status check_table(const npuc_ethos_kernel *kernel, npuc_error *err)
     return NPUC_OK;
 }
 
+/* Vela scales a 32-bit result only by powers of two, and an elementwise one only by shifting it right. */
+static npuc_status check_raw_output(const npuc_ethos_kernel *kernel, npuc_error *err)
+{
+    npuc_ethos_scale scale = kernel->global_scale;
+    bool is_known = kernel->code == NPUC_ETHOS_OP_ELEMENTWISE
+                        ? scale.multiplier == 1 || kernel->ifm.element_bytes == 4
+                        : npuc_ethos_scale_is_shift(scale);
+    return is_known ? NPUC_OK
+                    : npuc_fail(err, NPUC_UNSUPPORTED,
+                                "the effect of multiplier %u on a 32-bit OFM is unknown without hardware",
+                                scale.multiplier);
+}
+
 static npuc_status check_output_stage(const npuc_ethos_kernel *kernel, npuc_error *err)
 {
     const npuc_ethos_activation *activation = &kernel->activation;
@@ -104,12 +117,8 @@ static npuc_status check_output_stage(const npuc_ethos_kernel *kernel, npuc_erro
         return unknown(err, "the built-in tanh and sigmoid unit");
 
     bool has_table = activation->function == NPUC_ETHOS_FUNCTION_TABLE;
-    if (!has_table && kernel->ofm.element_bytes == 4) {
-        bool ignores_multiplier = kernel->code == NPUC_ETHOS_OP_ELEMENTWISE && kernel->ifm.element_bytes == 4;
-        if (kernel->global_scale.multiplier != 1 && !ignores_multiplier)
-            return unknown(err, "a multiplier other than 1 with a 32-bit OFM");
-        return NPUC_OK;
-    }
+    if (!has_table && kernel->ofm.element_bytes == 4)
+        return check_raw_output(kernel, err);
     if (activation->min > activation->max)
         return unknown(err, "a clamp whose minimum exceeds its maximum");
     if (has_table)

@@ -221,7 +221,7 @@ static npuc_status read_scales(npuc_arena *arena, const npuc_ethos_kernel *kerne
                                 channel / kernel->cores * NPUC_ETHOS_SCALE_RECORD_BYTES;
         int64_t bias = (int8_t)record[4] * ((int64_t)1 << 32) + npuc_load_u32(record);
         npuc_ethos_scale scale = {npuc_load_u32(record + 5), record[9] & 0x3F};
-        if (is_raw_output && scale.multiplier != 1)
+        if (is_raw_output && !npuc_ethos_scale_is_shift(scale))
             return npuc_fail(err, NPUC_UNSUPPORTED,
                              "the effect of multiplier %u on a 32-bit OFM is unknown without hardware",
                              scale.multiplier);

@@ -52,6 +52,11 @@ static inline bool npuc_ethos_scale_is_one(npuc_ethos_scale scale)
     return scale.multiplier == (uint64_t)1 << scale.shift;
 }
 
+static inline bool npuc_ethos_scale_is_shift(npuc_ethos_scale scale)
+{
+    return __builtin_popcount(scale.multiplier) == 1;
+}
+
 static inline int64_t npuc_ethos_type_min(int bytes, bool is_signed)
 {
     return is_signed ? -((int64_t)1 << (8 * bytes - 1)) : 0;
