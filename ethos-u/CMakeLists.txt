@@ -1,1 +1,1 @@
-npuc_folder(ethos-u SUBFOLDERS simulator USES base)
+npuc_folder(ethos-u SUBFOLDERS simulator USES base LINKS m)

@@ -15,7 +15,7 @@ typedef struct npuc_ethos_port {
     double bytes_per_cycle; /* above 0 */
     int read_latency_cycles, write_latency_cycles;
     int burst_bytes;           /* above 0 */
-    int max_reads, max_writes; /* bursts in flight at once; 0 if not known, which sets no limit */
+    int max_reads, max_writes; /* bursts in flight for weights, scales and DMA; 0 sets no limit */
 } npuc_ethos_port;
 
 typedef struct npuc_ethos_timing {

@@ -1,0 +1,45 @@
+/* ethos-u/blocks.h: how the hardware cuts a kernel operation into blocks, for the checker and the cycle
+ * model. Output blocks run with depth fastest, then x, then y. The arithmetic is safe for any register
+ * values. */
+#ifndef NPUC_ETHOS_BLOCKS_H
+#define NPUC_ETHOS_BLOCKS_H
+
+#include "ethos-u/decode.h"
+
+enum {
+    NPUC_ETHOS_SUBKERNEL_SIDE = 8 /* A larger kernel runs in parts that span at most this. */
+};
+
+/* Positions `begin` up to but not including `end` along one axis. */
+typedef struct npuc_ethos_interval {
+    int begin, end;
+} npuc_ethos_interval;
+
+typedef struct npuc_ethos_box {
+    npuc_ethos_interval rows, columns, channels;
+} npuc_ethos_box;
+
+/* One axis of a window. */
+typedef struct npuc_ethos_axis {
+    int stride, span, pad_before, upscale_factor;
+    int input_size;
+} npuc_ethos_axis;
+
+npuc_ethos_axis npuc_ethos_row_axis(const npuc_ethos_kernel *kernel);
+npuc_ethos_axis npuc_ethos_column_axis(const npuc_ethos_kernel *kernel);
+
+/* The input positions that some outputs read. Empty if they see only padding. */
+npuc_ethos_interval npuc_ethos_inputs_for(npuc_ethos_axis axis, npuc_ethos_interval outputs);
+
+/* Whether each output channel reads every input channel: CONV and REDUCE_SUM. */
+bool npuc_ethos_mixes_channels(const npuc_ethos_kernel *kernel);
+
+/* The input block that SHRAM must hold to compute one output block. */
+npuc_ethos_block npuc_ethos_input_block(const npuc_ethos_config *config, const npuc_ethos_kernel *kernel);
+
+int64_t npuc_ethos_block_count(const npuc_ethos_kernel *kernel);
+
+/* The part of the OFM that a block covers; `index` counts in the order that they run. */
+npuc_ethos_box npuc_ethos_output_box(const npuc_ethos_kernel *kernel, int64_t index);
+
+#endif

@@ -1,0 +1,139 @@
+/* The rules between operations. DMAs and kernel operations are two queues that run at the same time, each in
+ * order, and only waits order one against the other. Within the kernel queue, BLOCKDEP says how many blocks
+ * of the previous operation may be unfinished when the next one starts to read. */
+#include "base/checked.h"
+#include "ethos-u/checker.h"
+
+enum {
+    SLICE_BYTES = 32 /* An operation that mixes channels reads this much of each pixel in one job. */
+};
+
+static bool report_conflict(checker *c, npuc_ethos_rule rule, const checker_operation *operation,
+                            const checker_operation *running, int age)
+{
+    for (int i = 0; i < operation->access_count; i++) {
+        for (int j = 0; j < running->access_count; j++) {
+            const checker_access *ours = &operation->accesses[i], *theirs = &running->accesses[j];
+            if (!ours->is_write && !theirs->is_write)
+                continue;
+            int64_t offset = checker_common_byte(c, &ours->footprint, &theirs->footprint);
+            if (offset < 0)
+                continue;
+            checker_report(c, rule, "%s at %s may still be in use as %s (%s at word %zu); needs %s %d",
+                           ours->name, checker_place(ours->footprint.region, offset).text, theirs->name,
+                           npuc_ethos_code_name(running->command.code), running->command.word,
+                           rule == NPUC_ETHOS_RULE_DMA_WAIT ? "DMA_WAIT" : "KERNEL_WAIT", age);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* After a report, go on as if the wait had been there, so that one missing wait is one violation. */
+static void check_waits(checker *c, npuc_ethos_rule rule, const checker_operation *operation,
+                        checker_queue *others)
+{
+    for (int age = 0; age < others->in_flight; age++) {
+        if (report_conflict(c, rule, operation, checker_queue_at(others, age), age))
+            others->in_flight = age;
+    }
+}
+
+static npuc_ethos_interval unless_broadcast(npuc_ethos_interval interval, bool is_broadcast)
+{
+    return is_broadcast ? (npuc_ethos_interval){0, 1} : interval;
+}
+
+/* A job is one output block or, if channels mix, one slice of the input for one output block.
+ * Yields false if the operation has no such job. */
+static bool job_reads(const npuc_ethos_kernel *kernel, const checker_access *access, int job,
+                      npuc_ethos_footprint *out_footprint)
+{
+    bool mixes = npuc_ethos_mixes_channels(kernel);
+    int slice_depth = SLICE_BYTES / kernel->ifm.element_bytes;
+    int slices = mixes ? (int)npuc_ceil_div(kernel->ifm.depth, slice_depth) : 1;
+    if (job / slices >= npuc_ethos_block_count(kernel))
+        return false;
+
+    npuc_ethos_box box = npuc_ethos_output_box(kernel, job / slices);
+    if (access->map == &kernel->ifm2) {
+        box.rows = unless_broadcast(box.rows, kernel->operands.broadcast_height);
+        box.columns = unless_broadcast(box.columns, kernel->operands.broadcast_width);
+        box.channels = unless_broadcast(box.channels, kernel->operands.broadcast_depth);
+    } else {
+        box.rows = npuc_ethos_inputs_for(npuc_ethos_row_axis(kernel), box.rows);
+        box.columns = npuc_ethos_inputs_for(npuc_ethos_column_axis(kernel), box.columns);
+        if (mixes)
+            box.channels =
+                (npuc_ethos_interval){job % slices * slice_depth, (job % slices + 1) * slice_depth};
+    }
+    if (access->map != NULL)
+        npuc_ethos_footprint_of_box(access->map, box, out_footprint);
+    else
+        *out_footprint = access->footprint; /* Any job may need any weight. */
+    return true;
+}
+
+/* If job i, from the first, reads what block j, from the last, writes, BLOCKDEP may be at most i + j.
+ * Lowers `limit` to the least such sum. */
+static int safe_dependency(checker *c, const npuc_ethos_kernel *kernel, const checker_access *read,
+                           const npuc_ethos_kernel *previous, int limit)
+{
+    int64_t block_count = npuc_ethos_block_count(previous);
+    npuc_ethos_footprint reads, writes;
+    for (int job = 0; job < limit && job_reads(kernel, read, job, &reads); job++) {
+        for (int block = 0; job + block < limit && block < block_count; block++) {
+            npuc_ethos_box box = npuc_ethos_output_box(previous, block_count - 1 - block);
+            npuc_ethos_footprint_of_box(&previous->ofm, box, &writes);
+            if (checker_common_byte(c, &reads, &writes) >= 0)
+                limit = job + block;
+        }
+    }
+    return limit;
+}
+
+static bool writes_ofm(const checker_operation *operation)
+{
+    for (int i = 0; i < operation->access_count; i++) {
+        if (operation->accesses[i].map == &operation->command.kernel.ofm)
+            return true;
+    }
+    return false;
+}
+
+static void check_block_dependency(checker *c, const checker_operation *operation,
+                                   const checker_operation *running)
+{
+    const npuc_ethos_kernel *kernel = &operation->command.kernel, *previous = &running->command.kernel;
+    int dependency = (int)npuc_min(kernel->block_dependency, CHECKER_MAX_BLOCKDEP);
+    if (dependency > 0 && npuc_ethos_shares_table_banks(c->config) && checker_uses_table(previous) &&
+        !checker_uses_table(kernel)) {
+        checker_report(
+            c, NPUC_ETHOS_RULE_BLOCKDEP,
+            "BLOCKDEP is %d, but must be 0: the operation may overwrite the table that word %zu uses",
+            dependency, running->command.word);
+        return;
+    }
+    for (int i = 0; i < operation->access_count && writes_ofm(running); i++) {
+        const checker_access *access = &operation->accesses[i];
+        if (access->is_write || access->footprint.region != previous->ofm.region)
+            continue;
+        int safe = safe_dependency(c, kernel, access, previous, dependency);
+        if (safe < dependency)
+            checker_report(
+                c, NPUC_ETHOS_RULE_BLOCKDEP,
+                "BLOCKDEP is %d, but may be at most %d: %s could be read before word %zu writes it",
+                dependency, safe, access->name, running->command.word);
+    }
+}
+
+void checker_check_hazards(checker *c, const checker_operation *operation)
+{
+    if (operation->command.code == NPUC_ETHOS_OP_DMA_START) {
+        check_waits(c, NPUC_ETHOS_RULE_KERNEL_WAIT, operation, &c->kernels);
+        return;
+    }
+    check_waits(c, NPUC_ETHOS_RULE_DMA_WAIT, operation, &c->dmas);
+    if (c->kernels.in_flight > 0)
+        check_block_dependency(c, operation, checker_queue_at(&c->kernels, 0));
+}
