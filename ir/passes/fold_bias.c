@@ -1,0 +1,58 @@
+/* conv(x, w) + c = conv(x, w, c), and likewise for conv_transpose and matmul, if c is a constant that varies
+ * only along the channels. If there is a bias already, c is added to it. */
+#include "ir/passes/rewrite.h"
+
+static int channel_axis(const npuc_node *node)
+{
+    return node->op == NPUC_OP_MATMUL ? node->type.rank - 1 : npuc_window_channel_axis(&node->attrs.window);
+}
+
+static bool can_be_bias(const npuc_node *product, const npuc_node *addend)
+{
+    if (product->op != NPUC_OP_CONV && product->op != NPUC_OP_CONV_TRANSPOSE && product->op != NPUC_OP_MATMUL)
+        return false;
+    if (npuc_node_has_grids(product) || npuc_node_sole_reader(product) == NULL ||
+        product->type.dtype != NPUC_F32 || npuc_match_stored(addend) == NULL)
+        return false;
+    int axis = channel_axis(product);
+    int64_t count = npuc_type_elements(&addend->type);
+    return count == 1 || (count == addend->type.dims[axis] && count == product->type.dims[axis]);
+}
+
+static npuc_node *build_bias(npuc_builder *builder, const npuc_node *product, npuc_node *addend)
+{
+    npuc_ints length = npuc_ints_filled(1, npuc_type_elements(&addend->type));
+    npuc_ints channels = npuc_ints_filled(1, product->type.dims[channel_axis(product)]);
+    npuc_node *bias = npuc_build_reshape(builder, addend, &length);
+    if (product->input_count == 3)
+        return npuc_build_binary(builder, NPUC_BINARY_ADD, npuc_node_input(product, 2), bias);
+    npuc_ints zero = npuc_ints_filled(1, 0);
+    npuc_view repeat = {.shape = channels, .perm = zero, .start = zero, .step = zero};
+    return npuc_ints_equal(&length, &channels) ? bias : npuc_build_view(builder, bias, &repeat);
+}
+
+static bool fold_bias(npuc_builder *builder, npuc_node *add, const int64_t *options)
+{
+    (void)options;
+    if (!npuc_match_binary(add, NPUC_BINARY_ADD))
+        return false;
+    size_t side = can_be_bias(npuc_node_input(add, 0), npuc_node_input(add, 1)) ? 0 : 1;
+    npuc_node *product = npuc_node_input(add, side), *addend = npuc_node_input(add, 1 - side);
+    if (!can_be_bias(product, addend))
+        return false;
+
+    builder->sources = (npuc_sources){0};
+    const npuc_operand operands[] = {{npuc_node_input(product, 0), NULL},
+                                     {npuc_node_input(product, 1), NULL},
+                                     {build_bias(builder, product, addend), NULL}};
+    builder->sources = product->sources;
+    npuc_node *biased = npuc_build(builder, product->op, &product->attrs, operands, 3, NULL);
+    npuc_rewrite_absorb(builder, biased, add);
+    return npuc_rewrite_replace(builder, add, biased);
+}
+
+const npuc_pass npuc_pass_fold_bias = {
+    .name = "fold-bias",
+    .summary = "makes a constant add after a convolution or matmul its bias",
+    .rewrite = fold_bias,
+};

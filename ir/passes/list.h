@@ -1,0 +1,28 @@
+/* ir/passes/list.h: the passes, each defined in the file of its name. */
+#ifndef NPUC_IR_PASSES_LIST_H
+#define NPUC_IR_PASSES_LIST_H
+
+#include "ir/passes/passes.h"
+
+extern const npuc_pass npuc_pass_channels_last;
+extern const npuc_pass npuc_pass_drop_identities;
+extern const npuc_pass npuc_pass_fold_bias;
+extern const npuc_pass npuc_pass_fold_clamps;
+extern const npuc_pass npuc_pass_fold_constants;
+extern const npuc_pass npuc_pass_fold_dequantized;
+extern const npuc_pass npuc_pass_fold_flatten;
+extern const npuc_pass npuc_pass_fold_pads;
+extern const npuc_pass npuc_pass_fold_scales;
+extern const npuc_pass npuc_pass_form_dequantize;
+extern const npuc_pass npuc_pass_form_requantize;
+extern const npuc_pass npuc_pass_form_reshapes;
+extern const npuc_pass npuc_pass_form_tables;
+extern const npuc_pass npuc_pass_fuse_grids;
+extern const npuc_pass npuc_pass_merge_equal;
+extern const npuc_pass npuc_pass_merge_reshapes;
+extern const npuc_pass npuc_pass_merge_views;
+extern const npuc_pass npuc_pass_narrow_limits;
+extern const npuc_pass npuc_pass_raise_quantize;
+extern const npuc_pass npuc_pass_sink_dequantize;
+
+#endif

@@ -1,0 +1,138 @@
+#include "ir/passes/match.h"
+
+#include <math.h>
+
+/* How far a question looks upstream, so that asking it of every node stays linear. */
+enum {
+    MAX_STEPS = 8
+};
+
+bool npuc_match_unary(const npuc_node *node, npuc_unary function)
+{
+    return node->op == NPUC_OP_UNARY && node->attrs.unary.function == function && !npuc_node_has_grids(node);
+}
+
+bool npuc_match_binary(const npuc_node *node, npuc_binary function)
+{
+    return node->op == NPUC_OP_BINARY && node->attrs.binary == function && !npuc_node_has_grids(node);
+}
+
+bool npuc_match_window(const npuc_node *node)
+{
+    return node->op == NPUC_OP_CONV || node->op == NPUC_OP_CONV_TRANSPOSE || node->op == NPUC_OP_MAX_POOL ||
+           node->op == NPUC_OP_AVERAGE_POOL;
+}
+
+bool npuc_match_transpose(const npuc_node *node)
+{
+    return node->op == NPUC_OP_VIEW &&
+           npuc_view_is_transpose(&node->attrs.view, &npuc_node_input(node, 0)->type);
+}
+
+bool npuc_match_still_view(const npuc_node *node)
+{
+    if (!npuc_match_transpose(node))
+        return false;
+    npuc_ints shape = npuc_ints_of_shape(&npuc_node_input(node, 0)->type);
+    return npuc_perm_keeps_order(&node->attrs.view.perm, &shape);
+}
+
+/* The maximum of a window that holds only padding is no element of the operand. */
+static bool windows_meet_operand(const npuc_node *pool)
+{
+    const npuc_window *window = &pool->attrs.window;
+    for (int i = 0; i < window->size.count; i++) {
+        int axis = npuc_window_first_axis(window) + i;
+        int64_t size = npuc_node_input(pool, 0)->type.dims[axis], before = window->pad_before.at[i];
+        int64_t first_end = (window->size.at[i] - 1) * window->dilation.at[i] - before;
+        int64_t last_start = (pool->type.dims[axis] - 1) * window->stride.at[i] - before;
+        if (first_end < 0 || last_start >= size || (before > 0 && window->dilation.at[i] > size))
+            return false;
+    }
+    return true;
+}
+
+bool npuc_match_movement(const npuc_node *node)
+{
+    if (npuc_node_has_grids(node))
+        return false;
+    switch (node->op) {
+    case NPUC_OP_MAX_POOL:
+        return windows_meet_operand(node);
+    case NPUC_OP_REDUCE:
+        return (node->attrs.reduce.function == NPUC_REDUCE_MAX ||
+                node->attrs.reduce.function == NPUC_REDUCE_MIN) &&
+               npuc_type_elements(&npuc_node_input(node, 0)->type) > 0;
+    case NPUC_OP_RESIZE:
+        return node->attrs.resize.mode != NPUC_RESIZE_LINEAR;
+    default:
+        return npuc_op_has(node->op, NPUC_OP_SELECTS);
+    }
+}
+
+size_t npuc_moved_operand_count(const npuc_node *node)
+{
+    return node->op == NPUC_OP_GATHER ? 1 : node->input_count;
+}
+
+const npuc_node *npuc_match_stored(const npuc_node *node)
+{
+    for (int steps = 0; steps < MAX_STEPS; steps++) {
+        if (node->op != NPUC_OP_RESHAPE && node->op != NPUC_OP_VIEW && node->op != NPUC_OP_DEQUANTIZE)
+            break;
+        node = npuc_node_input(node, 0);
+    }
+    return npuc_node_is_constant(node) ? node : NULL;
+}
+
+bool npuc_match_scalar(const npuc_node *node, double *out_value)
+{
+    const npuc_node *constant = npuc_type_elements(&node->type) == 1 ? npuc_match_stored(node) : NULL;
+    if (constant == NULL || npuc_type_elements(&constant->type) != 1 || constant->type.dtype == NPUC_I64 ||
+        constant->type.dtype == NPUC_U64) /* A double does not hold every 64-bit integer. */
+        return false;
+    *out_value = npuc_element_real(constant->data, constant->type.dtype, 0);
+    for (; node != constant; node = npuc_node_input(node, 0)) {
+        const npuc_grid *grid = node->inputs[0].grid;
+        if (grid != NULL && grid->count != 1)
+            return false;
+        if (grid != NULL)
+            *out_value = npuc_grid_dequantize(grid, 0, (int32_t)*out_value);
+    }
+    return true;
+}
+
+npuc_node *npuc_match_with_scalar(const npuc_node *node, npuc_binary function, double *out_scalar)
+{
+    if (!npuc_match_binary(node, function))
+        return NULL;
+    if (npuc_match_scalar(npuc_node_input(node, 1), out_scalar))
+        return npuc_node_input(node, 0);
+    bool commutes = function == NPUC_BINARY_ADD || function == NPUC_BINARY_MUL;
+    return commutes && npuc_match_scalar(npuc_node_input(node, 0), out_scalar) ? npuc_node_input(node, 1)
+                                                                               : NULL;
+}
+
+/* Float32 holds a 16-bit integer times a scale closely enough to round back, unless it overflows. */
+bool npuc_requantize_only_clamps(const npuc_node *requantize)
+{
+    const npuc_grid *grid = requantize->grid;
+    for (int64_t i = 0; i < grid->count; i++)
+        if (!isfinite(grid->scales[i] * 65536.0f))
+            return false;
+    return grid->dtype != NPUC_I32 && npuc_grid_same_meaning(requantize->inputs[0].grid, grid);
+}
+
+bool npuc_holds_needed_origin(const npuc_node *node)
+{
+    if (node->origins == NULL)
+        return false;
+    for (int steps = 0; steps < MAX_STEPS && node->op != NPUC_OP_CONCAT; steps++) {
+        node = npuc_node_input(node, 0);
+        if (node->origins != NULL || !npuc_node_is_work(node))
+            return false;
+        if (!npuc_match_movement(node) && node->op != NPUC_OP_QUANTIZE && node->op != NPUC_OP_DEQUANTIZE)
+            break;
+    }
+    return true;
+}

@@ -1,0 +1,58 @@
+/* view(view(x)) = view(x): positions along an axis are linear in the index, and so is their composition. */
+#include "ir/passes/axes.h"
+#include "ir/passes/rewrite.h"
+
+static npuc_view compose(const npuc_view *inner, const npuc_view *outer)
+{
+    npuc_view merged = *outer;
+    for (int i = 0; i < outer->perm.count; i++) {
+        int64_t axis = outer->perm.at[i];
+        merged.perm.at[i] = inner->perm.at[axis];
+        merged.start.at[i] = inner->start.at[axis] + outer->start.at[i] * inner->step.at[axis];
+        merged.step.at[i] = outer->shape.at[i] == 1 ? 1 : outer->step.at[i] * inner->step.at[axis];
+    }
+    return merged;
+}
+
+/* Slices of one shared transpose would each become a transpose. */
+static bool would_spread_transpose(const npuc_node *inner, const npuc_node *outer)
+{
+    return npuc_node_sole_reader(inner) == NULL && !npuc_perm_is_identity(&inner->attrs.view.perm) &&
+           npuc_perm_is_identity(&outer->attrs.view.perm);
+}
+
+static bool would_lose_origin(const npuc_node *inner, const npuc_node *outer)
+{
+    return !npuc_match_transpose(inner) && !npuc_match_transpose(outer) && npuc_holds_needed_origin(inner);
+}
+
+static void take_over(npuc_builder *builder, npuc_node *merged, const npuc_node *inner,
+                      const npuc_node *outer)
+{
+    npuc_rewrite_absorb(builder, merged, inner);
+    if (npuc_match_transpose(inner))
+        npuc_rewrite_untranspose_origins(builder, npuc_node_input(inner, 0), inner);
+    else if (npuc_match_transpose(outer) && npuc_holds_needed_origin(inner))
+        npuc_builder_inherit_transposed(builder, merged, inner, &inner->attrs.view.shape,
+                                        &outer->attrs.view.perm);
+}
+
+static bool merge_views(npuc_builder *builder, npuc_node *outer, const int64_t *options)
+{
+    (void)options;
+    const npuc_node *inner = npuc_node_input(outer, 0);
+    if (outer->op != NPUC_OP_VIEW || inner->op != NPUC_OP_VIEW || npuc_type_elements(&outer->type) == 0 ||
+        would_spread_transpose(inner, outer) || would_lose_origin(inner, outer))
+        return false;
+    npuc_view view = compose(&inner->attrs.view, &outer->attrs.view);
+    npuc_node *merged = npuc_build_view(builder, npuc_node_input(inner, 0), &view);
+    if (npuc_node_sole_reader(inner) != NULL)
+        take_over(builder, merged, inner, outer);
+    return npuc_rewrite_replace(builder, outer, merged);
+}
+
+const npuc_pass npuc_pass_merge_views = {
+    .name = "merge-views",
+    .summary = "joins a view of a view",
+    .rewrite = merge_views,
+};
