@@ -81,11 +81,6 @@ npuc_cpu_level npuc_cpu_level_host(void)
     return has_vnni ? NPUC_CPU_AVX512_VNNI : NPUC_CPU_AVX2;
 }
 
-bool npuc_cpu_level_runs_on_host(npuc_cpu_level level)
-{
-    return level <= npuc_cpu_level_host();
-}
-
 #elif defined(__aarch64__)
 
 npuc_cpu_level npuc_cpu_level_host(void)
@@ -93,11 +88,11 @@ npuc_cpu_level npuc_cpu_level_host(void)
     return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 ? NPUC_CPU_AARCH64_DOTPROD : NPUC_CPU_AARCH64;
 }
 
-bool npuc_cpu_level_runs_on_host(npuc_cpu_level level)
-{
-    return level >= NPUC_CPU_AARCH64 && level <= npuc_cpu_level_host();
-}
-
 #else
 #error "the hosted runtime needs an x86-64 or aarch64 machine"
 #endif
+
+bool npuc_cpu_level_runs_on_host(npuc_cpu_level level)
+{
+    return npuc_cpu_level_includes(npuc_cpu_level_host(), level);
+}

@@ -21,6 +21,15 @@ enum {
     NPUC_CPU_LEVEL_COUNT = NPUC_CPU_CORTEX_M55 + 1
 };
 
+/* Whether a CPU of level `cpu` runs code of level `code`. This much of the header is freestanding. */
+static inline bool npuc_cpu_level_includes(npuc_cpu_level cpu, npuc_cpu_level code)
+{
+    npuc_cpu_level baseline = cpu <= NPUC_CPU_AVX512_VNNI       ? NPUC_CPU_X86_64
+                              : cpu <= NPUC_CPU_AARCH64_DOTPROD ? NPUC_CPU_AARCH64
+                                                                : cpu;
+    return baseline <= code && code <= cpu;
+}
+
 /* "x86-64", "avx2", "avx512-vnni", "aarch64", "aarch64-dotprod" or "cortex-m55". */
 const char *npuc_cpu_level_name(npuc_cpu_level level);
 

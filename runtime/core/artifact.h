@@ -9,6 +9,7 @@
 #include <npuc/runtime.h>
 
 #include "base/bytes.h"
+#include "ethos-u/cycles.h"
 #include "runtime/cpu_level.h"
 
 enum {
@@ -20,23 +21,10 @@ enum {
     NPUC_STEP_MAX_ARGS = 8,
 };
 
-/* One of the NPU's memory ports, as the target described it. Only estimates use this. */
-typedef struct npuc_artifact_port {
-    double bytes_per_cycle;
-    uint32_t burst_bytes;
-    uint32_t read_latency_cycles, write_latency_cycles;
-    uint32_t max_reads, max_writes; /* bursts in flight */
-} npuc_artifact_port;
-
-typedef struct npuc_artifact_timing {
-    double clock_hz;
-    npuc_artifact_port sram, external;
-} npuc_artifact_timing;
-
 typedef struct npuc_artifact_info {
     const char *target;
     uint32_t npu_config_word; /* 0 if the target has no Ethos-U */
-    npuc_artifact_timing timing;
+    npuc_ethos_timing timing; /* Only estimates use it. Checked only if there is an NPU step. */
     bool arena_in_sram;
     npuc_cpu_level cpu_level; /* binding only if there is code */
     uint64_t arena_bytes;     /* NPU region 1; without the slack */
