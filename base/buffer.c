@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/checked.h"
+#include "base/text.h"
 
 /* One byte beyond the contents is always there, for the zero that ends a text. */
 static bool make_room(npuc_buffer *buffer, size_t more)
@@ -54,6 +55,21 @@ void npuc_buffer_printf(npuc_buffer *buffer, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(added, (size_t)length + 1, format, arguments);
     va_end(arguments);
+}
+
+void npuc_buffer_append_printable(npuc_buffer *buffer, const char *text)
+{
+    const uint8_t *at = (const uint8_t *)text, *end = at + strlen(text);
+    while (at < end) {
+        size_t length = npuc_utf8_length(at, (size_t)(end - at));
+        bool control = at[0] < 0x20 || at[0] == 0x7F || (length == 2 && at[0] == 0xC2 && at[1] < 0xA0);
+        if (length == 0 || control) {
+            npuc_buffer_printf(buffer, "\\x%02x", *at++);
+        } else {
+            npuc_buffer_append(buffer, at, length);
+            at += length;
+        }
+    }
 }
 
 void npuc_buffer_align(npuc_buffer *buffer, size_t alignment)

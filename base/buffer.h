@@ -19,6 +19,10 @@ void *npuc_buffer_extend(npuc_buffer *buffer, size_t size);
 void npuc_buffer_append(npuc_buffer *buffer, const void *data, size_t size);
 void npuc_buffer_printf(npuc_buffer *buffer, const char *format, ...) NPUC_PRINTF(2, 3);
 
+/* Appends a user's text so that it stays one line of plain text, in a file or on a terminal: control
+ * characters and bytes that are not UTF-8 become \xNN. */
+void npuc_buffer_append_printable(npuc_buffer *buffer, const char *text);
+
 /* Pads with zeros to a multiple of `alignment`. */
 void npuc_buffer_align(npuc_buffer *buffer, size_t alignment);
 

@@ -63,6 +63,25 @@ const char *npuc_path_name(const char *path)
     return slash == NULL ? path : slash + 1;
 }
 
+size_t npuc_utf8_length(const void *text, size_t size)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    const uint8_t *at = text;
+    if (size == 0 || at[0] < 0x80)
+        return size > 0;
+    size_t length = at[0] >= 0xF0 ? 4 : at[0] >= 0xE0 ? 3 : 2;
+    if (at[0] < 0xC0 || at[0] > 0xF4 || length > size)
+        return 0;
+    uint32_t code = at[0] & (0x7Fu >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((at[i] & 0xC0) != 0x80)
+            return 0;
+        code = code << 6 | (at[i] & 0x3Fu);
+    }
+    bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+    return code < least[length] || code > 0x10FFFF || surrogate ? 0 : length;
+}
+
 /* Insertions, deletions, replacements and swaps of neighbours, ignoring case. */
 static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
 {

@@ -1,0 +1,71 @@
+/* cache/entry.h: one folder of the local cache, <cache_dir>/<cache_key>/ (docs/cache.md).
+ *
+ * Every file is renamed into place, and an artifact checks itself and holds its own identity. So readers take
+ * no lock, and a writer that is killed at any moment leaves nothing that could be mistaken for a result. */
+#ifndef NPUC_CACHE_ENTRY_H
+#define NPUC_CACHE_ENTRY_H
+
+#include <npuc/runtime.h>
+
+#include "cache/identity.h"
+
+/* After a variant's name. */
+#define NPUC_ARTIFACT_EXTENSION ".npuc"
+#define NPUC_REPORT_EXTENSION ".report.json"
+#define NPUC_SUMMARY_EXTENSION ".summary.txt"
+
+/* These describe the latest compile. */
+#define NPUC_REPORT_FILE "report.json"
+#define NPUC_SUMMARY_FILE "final-npu-pass-summary.txt"
+#define NPUC_VAIML_SUMMARY_FILE "final-vaiml-pass-summary.txt"
+
+typedef struct npuc_cache_entry {
+    const char *key, *folder;
+    const char *variant; /* the path of the variant's files, without an extension */
+    const char *artifact_path;
+    const npuc_identity *identity;
+} npuc_cache_entry;
+
+/* `given` if it is not NULL; else $NPUC_CACHE_DIR, or npuc/compiled in the user's cache folder. */
+NPUC_MUST_USE npuc_status npuc_cache_folder(npuc_arena *arena, const char *given, const char **out_folder,
+                                            npuc_error *err);
+
+/* Fails with NPUC_BAD_ARGUMENT unless the key can name a folder inside the cache. */
+NPUC_MUST_USE npuc_status npuc_cache_check_key(const char *key, npuc_error *err);
+
+/* Only works out paths. `key` may be NULL. The entry lives in `arena` and borrows `identity`. */
+NPUC_MUST_USE npuc_status npuc_cache_locate(npuc_arena *arena, const char *cache_folder, const char *key,
+                                            const npuc_identity *identity, npuc_cache_entry *out_entry,
+                                            npuc_error *err);
+
+/* An artifact that passed its checks, and its parsed report. A zeroed one may be closed. */
+typedef struct npuc_stored {
+    npuc_model *model;
+    cJSON *report;
+} npuc_stored;
+
+NPUC_MUST_USE npuc_status npuc_stored_open(const char *path, npuc_stored *out_stored, npuc_error *err);
+void npuc_stored_close(npuc_stored *stored);
+
+/* On a hit, fills `out_stored` and returns true. Whatever else happens is a miss, explained in `reason`. */
+bool npuc_cache_find(const npuc_cache_entry *entry, npuc_stored *out_stored, npuc_buffer *reason);
+
+typedef struct npuc_cache_files {
+    npuc_bytes artifact; /* empty after a hit, when only the texts are written again */
+    npuc_bytes report, summary;
+    const char *summary_name;
+} npuc_cache_files;
+
+NPUC_MUST_USE npuc_status npuc_cache_store(const npuc_cache_entry *entry, const npuc_cache_files *files,
+                                           npuc_error *err);
+
+/* Waits for the folder's lock, which ends with the process at the latest, and removes the temporary files of
+ * killed writers. Returns what to give to unlock. On a file system without locks it does nothing. */
+int npuc_cache_lock(const char *folder);
+void npuc_cache_unlock(int lock);
+
+/* A variant's stored report, which is quicker to read than its artifact but proves nothing. NULL if
+ * unreadable. */
+cJSON *npuc_cache_read_report(const char *path);
+
+#endif

@@ -1,0 +1,255 @@
+/* cJSON accepts some malformed texts, cannot say what is wrong with others, and keeps no positions. So a scan
+ * goes first: it checks the grammar, and notes the line of every value in the order of a walk over the tree.
+ */
+#include <pthread.h>
+#include <string.h>
+
+#include "base/arena.h"
+#include "base/text.h"
+#include "formats/json.h"
+
+enum {
+    MAX_DEPTH = 64,
+    END = -1
+};
+
+typedef struct scanner {
+    const uint8_t *at, *end, *line_start;
+    int line;
+    npuc_arena arena;
+    NPUC_LIST(int) lines;
+    npuc_error *err;
+} scanner;
+
+static int peek(const scanner *s)
+{
+    return s->at < s->end ? *s->at : END;
+}
+
+static bool take_any(scanner *s, const char *characters)
+{
+    bool found = peek(s) > 0 && strchr(characters, peek(s)) != NULL;
+    s->at += found;
+    return found;
+}
+
+static bool take_word(scanner *s, const char *word)
+{
+    size_t length = strlen(word);
+    bool found = (size_t)(s->end - s->at) >= length && memcmp(s->at, word, length) == 0;
+    s->at += found ? length : 0;
+    return found;
+}
+
+static void skip_space(scanner *s)
+{
+    while (take_any(s, " \t\r\n")) {
+        if (s->at[-1] == '\n' || (s->at[-1] == '\r' && peek(s) != '\n')) {
+            s->line++;
+            s->line_start = s->at;
+        }
+    }
+}
+
+static const char *usual_cure(scanner s)
+{
+    if (take_any(&s, "/#"))
+        return "JSON has no comments; remove it";
+    if (take_any(&s, "'") || take_word(&s, "\xE2\x80\x9C") || take_word(&s, "\xE2\x80\x9D"))
+        return "JSON strings stand in straight double quotes";
+    if (take_word(&s, "True") || take_word(&s, "False") || take_word(&s, "None"))
+        return "JSON writes true, false and null";
+    if (take_word(&s, "\xC2\xA0"))
+        return "that is a no-break space; type a plain one";
+    return peek(&s) == END ? "the file may be cut short, or a bracket is not closed" : "";
+}
+
+static npuc_status unexpected(scanner *s, const char *wanted)
+{
+    size_t length = npuc_utf8_length(s->at, (size_t)(s->end - s->at));
+    if (peek(s) == END)
+        npuc_error_set(s->err, NPUC_BAD_CONFIG, "expected %s, found the end of the file", wanted);
+    else if (length == 0 || peek(s) < ' ')
+        npuc_error_set(s->err, NPUC_BAD_CONFIG, "expected %s, found the byte 0x%02x", wanted,
+                       (unsigned)peek(s));
+    else
+        npuc_error_set(s->err, NPUC_BAD_CONFIG, "expected %s, found '%.*s'", wanted, (int)length, s->at);
+    npuc_error_hint(s->err, "%s", usual_cure(*s));
+    return NPUC_BAD_CONFIG;
+}
+
+static npuc_status scan_escape(scanner *s)
+{
+    if (take_any(s, "\"\\/bfnrt"))
+        return NPUC_OK;
+    if (take_word(s, "u0000"))
+        return npuc_fail(s->err, NPUC_BAD_CONFIG, "a string may not hold \\u0000");
+    bool ok = take_any(s, "u");
+    for (int i = 0; ok && i < 4; i++)
+        ok = take_any(s, "0123456789abcdefABCDEF");
+    if (ok)
+        return NPUC_OK;
+    unexpected(s, "an escape such as \\n or \\u00e9");
+    return npuc_error_hint(s->err, "in a Windows path, write each \\ as \\\\ or as /");
+}
+
+/* After the opening quote. */
+static npuc_status scan_string(scanner *s)
+{
+    while (!take_any(s, "\"")) {
+        if (peek(s) < ' ')
+            return unexpected(s, "the string's closing quote");
+        size_t length = npuc_utf8_length(s->at, (size_t)(s->end - s->at));
+        if (length == 0) {
+            unexpected(s, "UTF-8 text");
+            return npuc_error_hint(s->err, "save the file as UTF-8");
+        }
+        s->at += length;
+        if (s->at[-1] == '\\')
+            NPUC_TRY(scan_escape(s));
+    }
+    return NPUC_OK;
+}
+
+static bool take_digits(scanner *s)
+{
+    const uint8_t *start = s->at;
+    while (take_any(s, "0123456789"))
+        continue;
+    return s->at > start;
+}
+
+static npuc_status scan_number(scanner *s)
+{
+    bool negative = take_any(s, "-");
+    if (!take_any(s, "0") && !take_digits(s))
+        return unexpected(s, negative ? "a digit" : "a value");
+    if (take_any(s, ".") && !take_digits(s))
+        return unexpected(s, "a digit");
+    if (!take_any(s, "eE"))
+        return NPUC_OK;
+    take_any(s, "+-");
+    return take_digits(s) ? NPUC_OK : unexpected(s, "a digit");
+}
+
+static npuc_status scan_key(scanner *s)
+{
+    if (!take_any(s, "\""))
+        return unexpected(s, "a key in double quotes");
+    NPUC_TRY(scan_string(s));
+    skip_space(s);
+    return take_any(s, ":") ? NPUC_OK : unexpected(s, "':'");
+}
+
+static npuc_status scan_value(scanner *s, int depth);
+
+/* After the opening bracket. */
+static npuc_status scan_members(scanner *s, const char *closing, int depth)
+{
+    if (depth == MAX_DEPTH)
+        return npuc_fail(s->err, NPUC_BAD_CONFIG, "is nested more than %d levels deep", MAX_DEPTH);
+    skip_space(s);
+    if (take_any(s, closing))
+        return NPUC_OK;
+    do {
+        skip_space(s);
+        if (peek(s) == closing[0]) {
+            npuc_error_set(s->err, NPUC_BAD_CONFIG, "there is a trailing comma before this '%s'", closing);
+            return npuc_error_hint(s->err, "JSON allows none; remove it");
+        }
+        if (closing[0] == '}')
+            NPUC_TRY(scan_key(s));
+        NPUC_TRY(scan_value(s, depth + 1));
+        skip_space(s);
+    } while (take_any(s, ","));
+    return take_any(s, closing) ? NPUC_OK : unexpected(s, closing[0] == '}' ? "',' or '}'" : "',' or ']'");
+}
+
+static npuc_status scan_value(scanner *s, int depth)
+{
+    skip_space(s);
+    int *line = NPUC_PUSH(&s->arena, &s->lines);
+    if (line == NULL)
+        return npuc_out_of_memory(s->err);
+    *line = s->line;
+    if (take_any(s, "{"))
+        return scan_members(s, "}", depth);
+    if (take_any(s, "["))
+        return scan_members(s, "]", depth);
+    if (take_any(s, "\""))
+        return scan_string(s);
+    return take_word(s, "true") || take_word(s, "false") || take_word(s, "null") ? NPUC_OK : scan_number(s);
+}
+
+static npuc_status scan_text(scanner *s)
+{
+    NPUC_TRY(scan_value(s, 0));
+    skip_space(s);
+    return peek(s) == END ? NPUC_OK : unexpected(s, "the end of the file");
+}
+
+static const int *assign_lines(cJSON *item, const int *lines)
+{
+    item->valueint = *lines++;
+    for (cJSON *child = item->child; child != NULL; child = child->next)
+        lines = assign_lines(child, lines);
+    return lines;
+}
+
+static cJSON *parse_checked(npuc_bytes text)
+{
+    /* Every cJSON parse writes a global of that library's. */
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    cJSON *root = cJSON_ParseWithLength((const char *)text.data, text.size);
+    pthread_mutex_unlock(&lock);
+    return root;
+}
+
+static npuc_status parse_utf8(const char *path, npuc_bytes text, cJSON **out_root, npuc_error *err)
+{
+    scanner s = {.at = text.data, .end = text.data + text.size, .line = 1, .err = err};
+    take_word(&s, "\xEF\xBB\xBF");
+    s.line_start = s.at;
+    text = (npuc_bytes){s.at, (size_t)(s.end - s.at)};
+    cJSON *root = NULL;
+    if (scan_text(&s) != NPUC_OK)
+        npuc_error_prefix(err, "%s:%d:%td: not valid JSON", path, s.line, s.at - s.line_start + 1);
+    else if ((root = parse_checked(text)) == NULL)
+        npuc_error_set(err, NPUC_BAD_CONFIG, "%s: not valid JSON: a \\u escape is half of a pair", path);
+    else
+        assign_lines(root, s.lines.items);
+    npuc_arena_release(&s.arena);
+    *out_root = root;
+    return root == NULL ? NPUC_BAD_CONFIG : NPUC_OK;
+}
+
+/* Outside strings JSON is ASCII, and inside them any other code unit can be written as an escape. */
+static void escape_utf16(npuc_bytes text, bool big_endian, npuc_buffer *ascii)
+{
+    for (size_t i = 0; i + 1 < text.size; i += 2) {
+        unsigned unit = (unsigned)text.data[i + !big_endian] << 8 | text.data[i + big_endian];
+        if (unit < 0x80)
+            npuc_buffer_append(ascii, &(uint8_t){(uint8_t)unit}, 1);
+        else if (i > 0 || unit != 0xFEFF)
+            npuc_buffer_printf(ascii, "\\u%04x", unit);
+    }
+}
+
+npuc_status npuc_json_parse(const char *path, npuc_bytes text, cJSON **out_root, npuc_error *err)
+{
+    if (text.size == 0)
+        return npuc_fail(err, NPUC_BAD_CONFIG, "%s: is empty, but should hold JSON", path);
+    uint16_t first = text.size < 4 ? 0x2020 : npuc_load_u16(text.data);
+    bool big_endian = first == 0xFFFE || first == '{' << 8;
+    if (!big_endian && first != 0xFEFF && first != '{')
+        return parse_utf8(path, text, out_root, err);
+
+    npuc_buffer ascii = {0};
+    escape_utf16(text, big_endian, &ascii);
+    npuc_status status = npuc_buffer_status(&ascii, err);
+    if (status == NPUC_OK)
+        status = parse_utf8(path, npuc_buffer_bytes(&ascii), out_root, err);
+    npuc_buffer_release(&ascii);
+    return status;
+}
