@@ -1,0 +1,59 @@
+# Builds every kernel to bitcode, and the support routines to an object, for every CPU level.
+# Leaves the files in `embedded_files`, and their list for library.c in embedded.inc.
+set(levels X86_64 AVX2 AVX512_VNNI AARCH64 AARCH64_DOTPROD CORTEX_M55)
+set(flags_X86_64 --target=x86_64-unknown-linux-gnu -march=x86-64)
+set(flags_AVX2 --target=x86_64-unknown-linux-gnu -march=x86-64-v3)
+set(flags_AVX512_VNNI --target=x86_64-unknown-linux-gnu -march=x86-64-v4 -mavx512vnni -mprefer-vector-width=512)
+set(flags_AARCH64 --target=aarch64-unknown-linux-gnu -march=armv8-a)
+set(flags_AARCH64_DOTPROD --target=aarch64-unknown-linux-gnu -march=armv8.2-a+dotprod -mtune=cortex-a55)
+set(flags_CORTEX_M55 --target=thumbv8.1m.main-none-eabihf -mcpu=cortex-m55)
+# Helium's float instructions flush subnormals to zero, so code that may meet them uses the scalar unit.
+set(flags_CORTEX_M55_PORTABLE -mcpu=cortex-m55+nomve.fp)
+
+# These never include the project's own flags: generated code has no sanitizer and no C library.
+set(common_flags
+  -std=c11 -O2 -ffreestanding -nostdlibinc -fPIC -fvisibility=hidden -ffp-contract=off -fno-math-errno
+  -fno-strict-aliasing -fno-stack-protector -fno-unwind-tables -fno-asynchronous-unwind-tables -fomit-frame-pointer
+  -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include)
+if(CMAKE_COMPILE_WARNING_AS_ERROR)
+  list(APPEND common_flags -Werror)
+endif()
+
+# Only what does not depend on the parameters. Clang's own passes would unroll the tile loops before their counts
+# are known, which makes a kernel several times slower.
+set(template_passes
+  "always-inline,globaldce,function(sroa,early-cse,simplifycfg,loop(loop-rotate),instcombine<no-verify-fixpoint>)")
+
+set(embedded_files "")
+set(embedded_list "")
+macro(embed level kind name file)
+  list(APPEND embedded_files ${file})
+  string(APPEND embedded_list "EMBEDDED(${level}, ${kind}, ${name}, \"${file}\")\n")
+endmacro()
+
+file(GLOB sources_PORTABLE CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/ir/eval/kernels/*.c)
+file(GLOB sources_TUNED CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/backend-cpu/kernels/*.c)
+file(GLOB sources_SUPPORT CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/support/*.c)
+
+foreach(level IN LISTS levels)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${level})
+  file(MAKE_DIRECTORY ${folder})
+  foreach(kind PORTABLE TUNED SUPPORT)
+    foreach(source IN LISTS sources_${kind})
+      get_filename_component(name ${source} NAME_WE)
+      set(compile ${llvm_clang} ${common_flags} ${flags_${level}} ${flags_${level}_${kind}} -c ${source})
+      if(kind STREQUAL SUPPORT)
+        set(file ${folder}/${name}.o)
+        set(steps -ffunction-sections -fno-unroll-loops -o ${file})
+      else()
+        set(file ${folder}/${name}.bc)
+        set(steps -emit-llvm -Xclang -disable-llvm-passes -o ${file}.raw
+                  COMMAND ${llvm_opt} -passes=${template_passes} ${file}.raw -o ${file})
+      endif()
+      add_custom_command(OUTPUT ${file} COMMAND ${compile} -MD -MF ${file}.d -MT ${file} ${steps}
+                         DEPENDS ${source} DEPFILE ${file}.d COMMENT "Building ${name} for ${level}" VERBATIM)
+      embed(${level} ${kind} ${name} ${file})
+    endforeach()
+  endforeach()
+endforeach()
+file(CONFIGURE OUTPUT embedded.inc CONTENT "${embedded_list}" @ONLY)
