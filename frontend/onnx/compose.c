@@ -1,0 +1,204 @@
+#include "frontend/onnx/compose.h"
+
+#include "ir/eval/evaluate.h"
+
+npuc_node *npuc_compose(npuc_builder *builder, npuc_op op, const npuc_attrs *attrs, npuc_node *const *inputs,
+                        size_t input_count)
+{
+    npuc_operand *operands = npuc_builder_alloc(builder, input_count, sizeof *operands);
+    if (operands == NULL)
+        return NULL;
+    for (size_t i = 0; i < input_count; i++)
+        operands[i].value = inputs[i];
+    return npuc_build(builder, op, attrs, operands, input_count, NULL);
+}
+
+npuc_node *npuc_compose_cast(npuc_builder *builder, npuc_node *x, npuc_dtype to)
+{
+    return x == NULL || x->type.dtype == to ? x : npuc_build_cast(builder, x, to);
+}
+
+npuc_node *npuc_compose_function(npuc_builder *builder, npuc_unary function, npuc_node *x)
+{
+    return npuc_build_unary(builder, function, x, 0, 0);
+}
+
+npuc_node *npuc_compose_scalar(npuc_builder *builder, const npuc_node *like, double value)
+{
+    return like == NULL ? NULL : npuc_build_scalar(builder, like->type.dtype, like->type.rank, value);
+}
+
+npuc_node *npuc_compose_with(npuc_builder *builder, npuc_binary function, npuc_node *x, double value)
+{
+    if (function == NPUC_BINARY_MUL && value == 1)
+        return x;
+    return npuc_build_binary(builder, function, x, npuc_compose_scalar(builder, x, value));
+}
+
+npuc_node *npuc_compose_select(npuc_builder *builder, npuc_node *condition, npuc_node *a, npuc_node *b)
+{
+    npuc_node *inputs[] = {condition, a, b};
+    int rank = 0;
+    for (size_t i = 0; i < NPUC_COUNT(inputs); i++)
+        if (inputs[i] != NULL && inputs[i]->type.rank > rank)
+            rank = inputs[i]->type.rank;
+    for (size_t i = 0; i < NPUC_COUNT(inputs); i++)
+        inputs[i] = npuc_build_raise_rank(builder, inputs[i], rank);
+    return npuc_compose(builder, NPUC_OP_SELECT, NULL, inputs, NPUC_COUNT(inputs));
+}
+
+static bool has_shape(const npuc_node *x, const npuc_ints *shape)
+{
+    npuc_ints own = npuc_ints_of_shape(&x->type);
+    return npuc_ints_equal(&own, shape);
+}
+
+npuc_node *npuc_compose_reshape(npuc_builder *builder, npuc_node *x, npuc_ints shape)
+{
+    if (x == NULL || has_shape(x, &shape))
+        return x;
+    npuc_node *reshaped = npuc_build_reshape(builder, x, &shape);
+    if (reshaped == NULL || !npuc_node_is_constant(x))
+        return reshaped;
+    return npuc_build_constant(builder, &reshaped->type, x->data);
+}
+
+npuc_node *npuc_compose_along(npuc_builder *builder, npuc_node *x, int axis, int rank)
+{
+    npuc_ints shape = npuc_ints_filled(rank, 1);
+    if (x != NULL)
+        shape.at[axis] = npuc_type_elements(&x->type);
+    return npuc_compose_reshape(builder, x, shape);
+}
+
+npuc_node *npuc_compose_iota(npuc_builder *builder, int64_t count, int axis, int rank)
+{
+    int64_t *values = npuc_builder_alloc(builder, (size_t)count, sizeof *values);
+    for (int64_t i = 0; values != NULL && i < count; i++)
+        values[i] = i;
+    npuc_node *list = npuc_build_constant(builder, &(npuc_type){NPUC_I64, 1, {count}}, values);
+    return npuc_compose_along(builder, list, axis, rank);
+}
+
+static npuc_view whole_view(const npuc_node *x)
+{
+    npuc_ints order = npuc_ints_iota(x->type.rank);
+    return npuc_view_transposing(&x->type, &order);
+}
+
+npuc_node *npuc_compose_slice(npuc_builder *builder, npuc_node *x, int axis, int64_t start, int64_t count)
+{
+    if (x == NULL || (start == 0 && count == x->type.dims[axis]))
+        return x;
+    npuc_view view = whole_view(x);
+    view.start.at[axis] = count > 0 ? start : 0;
+    view.shape.at[axis] = count;
+    return npuc_build_view(builder, x, &view);
+}
+
+npuc_node *npuc_compose_reverse(npuc_builder *builder, npuc_node *x, int axis)
+{
+    if (x == NULL || x->type.dims[axis] <= 1)
+        return x;
+    npuc_view view = whole_view(x);
+    view.start.at[axis] = x->type.dims[axis] - 1;
+    view.step.at[axis] = -1;
+    return npuc_build_view(builder, x, &view);
+}
+
+npuc_node *npuc_compose_broadcast(npuc_builder *builder, npuc_node *x, npuc_ints shape)
+{
+    x = npuc_build_raise_rank(builder, x, shape.count);
+    if (x == NULL || has_shape(x, &shape))
+        return x;
+    npuc_view view = whole_view(x);
+    view.shape = shape;
+    for (int axis = 0; axis < x->type.rank; axis++) {
+        if (x->type.rank == shape.count && x->type.dims[axis] == shape.at[axis])
+            continue;
+        view.step.at[axis] = 0;
+        if (builder->status == NPUC_OK && (x->type.rank != shape.count || x->type.dims[axis] != 1))
+            builder->status =
+                npuc_fail(builder->err, NPUC_BAD_MODEL, "cannot broadcast axis %d of %s to size %lld", axis,
+                          npuc_type_format(&x->type).text, (long long)shape.at[axis]);
+    }
+    return npuc_build_view(builder, x, &view);
+}
+
+npuc_node *npuc_compose_zero_pad(npuc_builder *builder, npuc_node *x, npuc_ints before, npuc_ints after)
+{
+    npuc_ints none = npuc_ints_filled(before.count, 0);
+    if (x == NULL || (npuc_ints_equal(&before, &none) && npuc_ints_equal(&after, &none)))
+        return x;
+    npuc_node *inputs[] = {x, npuc_build_scalar(builder, x->type.dtype, 0, 0)};
+    return npuc_compose(builder, NPUC_OP_PAD, &(npuc_attrs){.pad = {before, after, NPUC_PAD_CONSTANT}},
+                        inputs, 2);
+}
+
+/* Broadcasts a new axis, which lies in front of the old axis `split`, and merges it into `axis`. */
+static npuc_node *replicate(npuc_builder *builder, npuc_node *x, int axis, int split, int64_t times)
+{
+    if (x == NULL || times == 1)
+        return x;
+    npuc_ints shape = npuc_ints_of_shape(&x->type);
+    shape.at[axis] *= times;
+    if (x->type.dims[axis] == 1)
+        return npuc_compose_broadcast(builder, x, shape);
+    int64_t outer = npuc_type_product(&x->type, 0, split),
+            inner = npuc_type_product(&x->type, split, x->type.rank);
+    x = npuc_compose_reshape(builder, x, (npuc_ints){3, {outer, 1, inner}});
+    x = npuc_compose_broadcast(builder, x, (npuc_ints){3, {outer, times, inner}});
+    return npuc_compose_reshape(builder, x, shape);
+}
+
+npuc_node *npuc_compose_repeat(npuc_builder *builder, npuc_node *x, int axis, int64_t times)
+{
+    return replicate(builder, x, axis, axis + 1, times);
+}
+
+npuc_node *npuc_compose_tile(npuc_builder *builder, npuc_node *x, int axis, int64_t times)
+{
+    return replicate(builder, x, axis, axis, times);
+}
+
+npuc_node *npuc_compose_folded(npuc_builder *builder, npuc_node *x)
+{
+    if (x == NULL || builder->status != NPUC_OK)
+        return NULL;
+    npuc_node *constant = npuc_build_evaluated(builder, x);
+    return constant != NULL ? constant : x;
+}
+
+npuc_ints npuc_axis_range(int begin, int end)
+{
+    npuc_ints axes = {0};
+    for (int axis = begin; axis < end; axis++)
+        axes.at[axes.count++] = axis;
+    return axes;
+}
+
+unsigned npuc_axis_mask(const npuc_ints *axes)
+{
+    unsigned mask = 0;
+    for (int i = 0; i < axes->count; i++)
+        mask |= 1u << axes->at[i];
+    return mask;
+}
+
+npuc_ints npuc_axes_of_mask(unsigned mask)
+{
+    npuc_ints axes = {0};
+    for (int axis = 0; axis < NPUC_MAX_RANK; axis++)
+        if (mask & 1u << axis)
+            axes.at[axes.count++] = axis;
+    return axes;
+}
+
+npuc_ints npuc_shape_without(const npuc_type *type, unsigned mask)
+{
+    npuc_ints shape = {0};
+    for (int axis = 0; axis < type->rank; axis++)
+        if (!(mask & 1u << axis))
+            shape.at[shape.count++] = type->dims[axis];
+    return shape;
+}

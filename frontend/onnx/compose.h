@@ -1,0 +1,53 @@
+/* frontend/onnx/compose.h: the small steps from which operators are decomposed. They follow the builder's
+ * rules on failure and NULL operands, and add no node where the result would equal the operand. */
+#ifndef NPUC_FRONTEND_ONNX_COMPOSE_H
+#define NPUC_FRONTEND_ONNX_COMPOSE_H
+
+#include "ir/builder.h"
+
+/* Any operator on plain operands. */
+npuc_node *npuc_compose(npuc_builder *builder, npuc_op op, const npuc_attrs *attrs, npuc_node *const *inputs,
+                        size_t input_count);
+
+npuc_node *npuc_compose_cast(npuc_builder *builder, npuc_node *x, npuc_dtype to);
+npuc_node *npuc_compose_function(npuc_builder *builder, npuc_unary function, npuc_node *x);
+
+/* A constant of one element with the element type and rank of `like`; and x combined with one. */
+npuc_node *npuc_compose_scalar(npuc_builder *builder, const npuc_node *like, double value);
+npuc_node *npuc_compose_with(npuc_builder *builder, npuc_binary function, npuc_node *x, double value);
+
+/* Broadcasts as numpy does. */
+npuc_node *npuc_compose_select(npuc_builder *builder, npuc_node *condition, npuc_node *a, npuc_node *b);
+
+/* A constant is reshaped at once, without a copy. */
+npuc_node *npuc_compose_reshape(npuc_builder *builder, npuc_node *x, npuc_ints shape);
+
+/* All elements of x along one axis of a tensor of this rank, ready to be broadcast. */
+npuc_node *npuc_compose_along(npuc_builder *builder, npuc_node *x, int axis, int rank);
+
+/* 0, 1, ... `count` - 1 as int64, laid out in the same way. */
+npuc_node *npuc_compose_iota(npuc_builder *builder, int64_t count, int axis, int rank);
+
+npuc_node *npuc_compose_slice(npuc_builder *builder, npuc_node *x, int axis, int64_t start, int64_t count);
+npuc_node *npuc_compose_reverse(npuc_builder *builder, npuc_node *x, int axis);
+npuc_node *npuc_compose_broadcast(npuc_builder *builder, npuc_node *x, npuc_ints shape);
+npuc_node *npuc_compose_zero_pad(npuc_builder *builder, npuc_node *x, npuc_ints before, npuc_ints after);
+
+/* Along one axis: a b becomes a a b b, or a b a b. `times` is from 0 to NPUC_MAX_ELEMENTS. */
+npuc_node *npuc_compose_repeat(npuc_builder *builder, npuc_node *x, int axis, int64_t times);
+npuc_node *npuc_compose_tile(npuc_builder *builder, npuc_node *x, int axis, int64_t times);
+
+/* A constant if x does not depend on the model's inputs, or else x. */
+npuc_node *npuc_compose_folded(npuc_builder *builder, npuc_node *x);
+
+/* Axes `begin` up to but not including `end`. */
+npuc_ints npuc_axis_range(int begin, int end);
+
+/* A bit for each axis of a list, and the axes of such bits in ascending order. */
+unsigned npuc_axis_mask(const npuc_ints *axes);
+npuc_ints npuc_axes_of_mask(unsigned mask);
+
+/* The shape without the axes in `mask`. */
+npuc_ints npuc_shape_without(const npuc_type *type, unsigned mask);
+
+#endif

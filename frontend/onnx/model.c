@@ -1,0 +1,119 @@
+#include "frontend/onnx/model.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct unpack_memory {
+    npuc_arena *arena;
+    bool ran_out;
+} unpack_memory;
+
+static void *unpack_alloc(void *user, size_t size)
+{
+    unpack_memory *memory = user;
+    void *block = npuc_arena_alloc(memory->arena, size, 1);
+    memory->ran_out |= block == NULL;
+    return block;
+}
+
+static void unpack_free(void *user, void *block)
+{
+    (void)user, (void)block;
+}
+
+static npuc_status unpack(npuc_onnx *model, npuc_error *err)
+{
+    NPUC_TRY(npuc_onnx_make_outline(model, err));
+    unpack_memory memory = {.arena = &model->arena};
+    ProtobufCAllocator allocator = {unpack_alloc, unpack_free, &memory};
+    model->proto = onnx__model_proto__unpack(&allocator, model->outline.size, model->outline.data);
+    npuc_bytes *structure = NPUC_PUSH(&model->arena, &model->structure_bytes);
+    if (memory.ran_out || structure == NULL)
+        return npuc_out_of_memory(err);
+    *structure = npuc_buffer_bytes(&model->outline);
+
+    if (model->proto != NULL && model->proto->graph != NULL)
+        return NPUC_OK;
+    npuc_error_set(err, NPUC_BAD_MODEL, "%s",
+                   model->proto == NULL ? "the model is damaged: a number or list in it is not valid protobuf"
+                                        : "not an ONNX model, or a truncated one: it has no graph");
+    return npuc_error_hint(err, "download, copy or export the model again");
+}
+
+const char *npuc_onnx_domain(const char *domain)
+{
+    return domain == NULL || strcmp(domain, "ai.onnx") == 0 ? "" : domain;
+}
+
+static npuc_status find_opset(npuc_onnx *model, npuc_error *err)
+{
+    const Onnx__ModelProto *proto = model->proto;
+    /* Opsets came with IR version 3. They follow the graph in the file, so a truncated one may lack them. */
+    if (proto->n_opset_import == 0 && proto->ir_version >= 3) {
+        npuc_error_set(err, NPUC_BAD_MODEL, "the model declares no opset; the file may be truncated");
+        return npuc_error_hint(err, "download, copy or export the model again");
+    }
+    model->opset = 1;
+    for (size_t i = 0; i < proto->n_opset_import; i++)
+        if (*npuc_onnx_domain(proto->opset_import[i]->domain) == '\0')
+            model->opset = proto->opset_import[i]->version;
+    return NPUC_OK;
+}
+
+static npuc_status parse(npuc_onnx *model, npuc_error *err)
+{
+    if (model->file.bytes.size == 0) {
+        npuc_error_set(err, NPUC_BAD_MODEL, "the file is empty");
+        return npuc_error_hint(err, "download, copy or export the model again");
+    }
+    npuc_status status = unpack(model, err);
+    if (status == NPUC_BAD_MODEL)
+        npuc_onnx_identify_foreign(model->file.bytes, err);
+    NPUC_TRY(status);
+    NPUC_TRY(find_opset(model, err));
+    return npuc_onnx_map_external_data(model, err);
+}
+
+static npuc_status load(npuc_onnx *model, const char *path, npuc_error *err)
+{
+    model->path = npuc_arena_strdup(&model->arena, path);
+    if (model->path == NULL)
+        return npuc_out_of_memory(err);
+    NPUC_TRY(npuc_file_open(path, &model->file, err));
+    return parse(model, err) == NPUC_OK ? NPUC_OK : npuc_error_prefix(err, "%s", path);
+}
+
+npuc_status npuc_onnx_open(const char *path, npuc_onnx **out_model, npuc_error *err)
+{
+    npuc_onnx *model = calloc(1, sizeof *model);
+    if (model == NULL)
+        return npuc_out_of_memory(err);
+    npuc_status status = load(model, path, err);
+    if (status == NPUC_OK)
+        *out_model = model;
+    else
+        npuc_onnx_close(model);
+    return status;
+}
+
+void npuc_onnx_close(npuc_onnx *model)
+{
+    if (model == NULL)
+        return;
+    for (size_t i = 0; i < model->data_files.count; i++)
+        npuc_file_close(&model->data_files.items[i]);
+    npuc_file_close(&model->file);
+    npuc_buffer_release(&model->outline);
+    npuc_arena_release(&model->arena);
+    free(model);
+}
+
+npuc_byte_ranges npuc_onnx_weight_bytes(const npuc_onnx *model)
+{
+    return model->weight_bytes;
+}
+
+npuc_byte_ranges npuc_onnx_structure_bytes(const npuc_onnx *model)
+{
+    return model->structure_bytes;
+}

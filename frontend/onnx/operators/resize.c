@@ -1,0 +1,118 @@
+/* Resize, and Upsample, which it replaced in opset 10. Sizes and scales are worked out in float32, as in ONNX
+ * Runtime. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "frontend/onnx/operators/families.h"
+
+static bool is_given(const npuc_node *input)
+{
+    return input != NULL && npuc_type_elements(&input->type) > 0;
+}
+
+static void scale_axis(npuc_onnx_call *call, npuc_attrs *attrs, int64_t axis, float scale, float size)
+{
+    if (!(scale > 0 && size < (float)NPUC_MAX_ELEMENTS)) {
+        npuc_onnx_invalid(call, "cannot resize axis %" PRId64 " by %g", axis, scale);
+        return;
+    }
+    attrs->resize.scales.at[axis] = scale;
+    attrs->resize.shape.at[axis] = (int64_t)size;
+}
+
+static void apply_scales(npuc_onnx_call *call, npuc_attrs *attrs, const npuc_ints *axes, npuc_node *input)
+{
+    const Onnx__AttributeProto *attribute = npuc_onnx_attribute(call, "scales", NPUC_ONNX_KIND(FLOATS));
+    if (attribute != NULL)
+        input = npuc_build_constant(call->builder, &(npuc_type){NPUC_F32, 1, {(int64_t)attribute->n_floats}},
+                                    attribute->floats);
+    if (input == NULL || npuc_type_elements(&input->type) != axes->count) {
+        npuc_onnx_invalid(call, "expected a size or a scale for each of %d axes", axes->count);
+        return;
+    }
+    const npuc_node *scales = npuc_onnx_static(call, input, "scales");
+    for (int i = 0; scales != NULL && i < axes->count; i++) {
+        float scale = (float)npuc_element_real(scales->data, scales->type.dtype, i);
+        scale_axis(call, attrs, axes->at[i], scale, scale * (float)attrs->resize.shape.at[axes->at[i]]);
+    }
+}
+
+static void apply_sizes(npuc_onnx_call *call, npuc_attrs *attrs, const npuc_ints *axes)
+{
+    static const char *const policies[] = {"stretch", "not_larger", "not_smaller", NULL};
+    int policy = npuc_onnx_choice(call, "keep_aspect_ratio_policy", policies);
+    const npuc_type *x = &call->inputs[0]->type;
+    npuc_ints sizes = npuc_onnx_ints(call, "sizes", call->inputs[3]);
+    if (sizes.count != axes->count)
+        npuc_onnx_invalid(call, "'sizes' has %d entries; expected %d", sizes.count, axes->count);
+
+    float common = NAN;
+    for (int i = 0; i < axes->count; i++) {
+        int64_t axis = axes->at[i];
+        float scale = x->dims[axis] > 0 ? (float)sizes.at[i] / (float)x->dims[axis] : 1;
+        attrs->resize.shape.at[axis] = sizes.at[i];
+        attrs->resize.scales.at[axis] = scale;
+        common = policy == 1 ? fminf(common, scale) : fmaxf(common, scale);
+    }
+    for (int i = 0; policy != 0 && i < axes->count; i++)
+        scale_axis(call, attrs, axes->at[i], common, roundf(common * (float)x->dims[axes->at[i]]));
+}
+
+/* Opset 10 rounded down when enlarging and up when shrinking. */
+static npuc_resize_mode read_old_rounding(npuc_onnx_call *call, bool grows, bool shrinks)
+{
+    if (grows && shrinks)
+        npuc_onnx_unsupported(call,
+                              "before opset 11, enlarging one axis and shrinking another is not supported");
+    return shrinks ? NPUC_RESIZE_CEIL : NPUC_RESIZE_FLOOR;
+}
+
+static npuc_resize_mode read_mode(npuc_onnx_call *call, const npuc_reals *scales)
+{
+    static const char *const modes[] = {"nearest", "linear", "bilinear", NULL};
+    static const char *const roundings[] = {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", NULL};
+    bool grows = false, shrinks = false;
+    for (int axis = 0; axis < scales->count; axis++) {
+        grows |= scales->at[axis] > 1;
+        shrinks |= scales->at[axis] < 1;
+    }
+    if (npuc_onnx_choice(call, "mode", modes) != 0) {
+        if (shrinks && npuc_onnx_int(call, "antialias", 0) != 0)
+            npuc_onnx_unsupported(call, "attribute 'antialias' is not supported when shrinking");
+        return NPUC_RESIZE_LINEAR;
+    }
+    if (call->model->opset < 11)
+        return read_old_rounding(call, grows, shrinks);
+    return (npuc_resize_mode)(NPUC_RESIZE_ROUND_PREFER_FLOOR +
+                              npuc_onnx_choice(call, "nearest_mode", roundings));
+}
+
+npuc_node *npuc_onnx_resize(npuc_onnx_call *call)
+{
+    static const char *const mappings[] = {
+        [NPUC_RESIZE_HALF_PIXEL] = "half_pixel",
+        [NPUC_RESIZE_HALF_PIXEL_SYMMETRIC] = "half_pixel_symmetric",
+        [NPUC_RESIZE_PYTORCH_HALF_PIXEL] = "pytorch_half_pixel",
+        [NPUC_RESIZE_ALIGN_CORNERS] = "align_corners",
+        [NPUC_RESIZE_ASYMMETRIC] = "asymmetric",
+        [NPUC_RESIZE_TF_HALF_PIXEL_FOR_NN] = "tf_half_pixel_for_nn",
+        NULL,
+    };
+    const npuc_type *x = &call->inputs[0]->type;
+    bool is_old = call->model->opset < 11;
+    npuc_attrs attrs = {.resize = {.shape = npuc_ints_of_shape(x), .scales = {x->rank}}};
+    for (int axis = 0; axis < x->rank; axis++)
+        attrs.resize.scales.at[axis] = 1;
+    attrs.resize.mapping =
+        is_old ? NPUC_RESIZE_ASYMMETRIC
+               : (npuc_resize_mapping)npuc_onnx_choice(call, "coordinate_transformation_mode", mappings);
+
+    npuc_ints axes = npuc_onnx_axes(call, npuc_onnx_ints(call, "axes", NULL), x->rank);
+    axes = axes.count > 0 ? axes : npuc_ints_iota(x->rank);
+    if (is_given(call->inputs[3]))
+        apply_sizes(call, &attrs, &axes);
+    else
+        apply_scales(call, &attrs, &axes, call->inputs[is_old ? 1 : 2]);
+    attrs.resize.mode = read_mode(call, &attrs.resize.scales);
+    return npuc_compose(call->builder, NPUC_OP_RESIZE, &attrs, call->inputs, 1);
+}

@@ -1,0 +1,41 @@
+/* frontend/onnx/scope.h: the named values of one ONNX graph while it is imported. A branch of an If has a
+ * scope of its own, and sees those around it. Failures go to the builder. */
+#ifndef NPUC_FRONTEND_ONNX_SCOPE_H
+#define NPUC_FRONTEND_ONNX_SCOPE_H
+
+#include "frontend/onnx/call.h"
+
+typedef struct npuc_onnx_value {
+    npuc_node
+        *node; /* NULL until an initializer is first read, and for an output that npuc does not compute */
+    const Onnx__TensorProto *initializer;
+    const Onnx__SparseTensorProto *sparse_initializer;
+    const Onnx__NodeProto *producer;
+    uint32_t source;      /* the producer's source node, or NPUC_NO_SOURCE */
+    uint32_t last_reader; /* of a DequantizeLinear's result, or NPUC_NO_SOURCE */
+    bool is_model_output;
+} npuc_onnx_value;
+
+typedef struct npuc_onnx_scope {
+    npuc_builder *builder;
+    const npuc_onnx *model;
+    npuc_arena *scratch; /* lasts for one import */
+    const struct npuc_onnx_scope *outer;
+    npuc_name_table values;
+    npuc_name_table model_outputs; /* empty in a branch */
+} npuc_onnx_scope;
+
+/* Zeroed memory in the scratch arena. */
+void *npuc_onnx_scope_alloc(npuc_onnx_scope *scope, size_t count, size_t item_size);
+
+/* A new value without a source; it is a failure if this scope has the name already. */
+npuc_onnx_value *npuc_onnx_scope_define(npuc_onnx_scope *scope, const char *name);
+void npuc_onnx_scope_define_initializers(npuc_onnx_scope *scope, const Onnx__GraphProto *graph);
+
+/* A value that has a node; it is a failure if there is none. */
+npuc_onnx_value *npuc_onnx_scope_read(npuc_onnx_scope *scope, const char *name);
+
+/* Imports a graph that has no inputs in place of the call's node, and sets the call's outputs to its own. */
+void npuc_onnx_inline_graph(npuc_onnx_call *call, const Onnx__GraphProto *graph);
+
+#endif

@@ -1,0 +1,57 @@
+#include "frontend/onnx/sources.h"
+
+#include <string.h>
+
+#include "frontend/onnx/order.h"
+
+static uint32_t add_source(npuc_builder *builder, npuc_source_node source)
+{
+    npuc_source_list *list = &builder->graph->source_nodes;
+    npuc_source_node *place = source.name != NULL ? NPUC_PUSH(&builder->graph->arena, list) : NULL;
+    if (place == NULL) {
+        builder->status = npuc_out_of_memory(builder->err);
+        return NPUC_NO_SOURCE;
+    }
+    *place = source;
+    return (uint32_t)(list->count - 1);
+}
+
+uint32_t npuc_onnx_source_begin(npuc_builder *builder, const Onnx__NodeProto *node)
+{
+    builder->sources = (npuc_sources){0};
+    if (strcmp(node->op_type, "Constant") == 0)
+        return NPUC_NO_SOURCE;
+    npuc_arena *arena = &builder->graph->arena;
+    uint32_t index = add_source(builder, (npuc_source_node){.name = npuc_onnx_node_name(arena, node),
+                                                            .op = node->op_type,
+                                                            .domain = npuc_onnx_domain(node->domain),
+                                                            .follows = NPUC_NO_SOURCE});
+    if (index != NPUC_NO_SOURCE && !npuc_sources_single(arena, index, &builder->sources))
+        builder->status = npuc_out_of_memory(builder->err);
+    return index;
+}
+
+/* The DequantizeLinear's own entry goes to the model's output or else the first reader; others get a copy. */
+static void follow_reader(npuc_builder *builder, npuc_onnx_value *value, uint32_t reader)
+{
+    npuc_source_node *first = &builder->graph->source_nodes.items[value->source];
+    if (value->last_reader == NPUC_NO_SOURCE && !value->is_model_output) {
+        first->follows = reader;
+    } else if (value->last_reader != reader) {
+        npuc_source_node copy = *first;
+        copy.follows = reader;
+        add_source(builder, copy);
+    }
+    value->last_reader = reader;
+}
+
+void npuc_onnx_source_read(npuc_builder *builder, uint32_t reader, size_t index, npuc_onnx_value *value)
+{
+    npuc_source_node *sources = builder->graph->source_nodes.items;
+    if (reader == NPUC_NO_SOURCE || value->source == NPUC_NO_SOURCE)
+        return;
+    if (strcmp(sources[value->source].op, "DequantizeLinear") == 0)
+        follow_reader(builder, value, reader);
+    else if (index == 0 && strcmp(sources[reader].op, "QuantizeLinear") == 0)
+        sources[reader].follows = value->source;
+}

@@ -1,0 +1,19 @@
+/* frontend/onnx/sources.h: keeps the graph's list of source nodes, by the rules of ir/source.h. Failures go
+ * to the builder. */
+#ifndef NPUC_FRONTEND_ONNX_SOURCES_H
+#define NPUC_FRONTEND_ONNX_SOURCES_H
+
+#include "frontend/onnx/scope.h"
+
+/* Lists a node, and makes it the source of what is built from now on. Returns its index, or NPUC_NO_SOURCE
+ * for a Constant. */
+uint32_t npuc_onnx_source_begin(npuc_builder *builder, const Onnx__NodeProto *node);
+
+/* Records that a node, whose source is `reader`, has `value` as its input `index`. */
+void npuc_onnx_source_read(npuc_builder *builder, uint32_t reader, size_t index, npuc_onnx_value *value);
+
+/* The OPs of a node that has been imported. `float_form` is the plain operator that the node stands for,
+ * whose operands the call now holds. */
+uint64_t npuc_onnx_count_ops(npuc_onnx_call *call, const char *float_form);
+
+#endif

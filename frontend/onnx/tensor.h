@@ -1,0 +1,31 @@
+/* frontend/onnx/tensor.h: ONNX's element types, and its stored tensors as constants of the IR. */
+#ifndef NPUC_FRONTEND_ONNX_TENSOR_H
+#define NPUC_FRONTEND_ONNX_TENSOR_H
+
+#include "frontend/onnx/model.h"
+#include "ir/builder.h"
+
+/* `code` is a TensorProto.DataType. A type that the IR lacks is refused by name. */
+NPUC_MUST_USE npuc_status npuc_onnx_dtype(int64_t code, npuc_dtype *out_dtype, npuc_error *err);
+
+/* Checks a shape from a file against the IR's limits. */
+NPUC_MUST_USE npuc_status npuc_onnx_make_type(npuc_dtype dtype, const int64_t *dims, size_t rank,
+                                              npuc_type *out_type, npuc_error *err);
+NPUC_MUST_USE npuc_status npuc_onnx_tensor_type(const Onnx__TensorProto *tensor, npuc_type *out_type,
+                                                npuc_error *err);
+
+/* The size in a file, where 4-bit elements go two to a byte. */
+size_t npuc_onnx_raw_size(const npuc_type *type);
+
+static inline bool npuc_onnx_tensor_is_external(const Onnx__TensorProto *tensor)
+{
+    return tensor->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL;
+}
+
+/* The constant points into the mapped file whenever that holds the elements as the IR does. */
+npuc_node *npuc_onnx_build_tensor(npuc_builder *builder, const npuc_onnx *model,
+                                  const Onnx__TensorProto *tensor);
+npuc_node *npuc_onnx_build_sparse_tensor(npuc_builder *builder, const npuc_onnx *model,
+                                         const Onnx__SparseTensorProto *tensor);
+
+#endif

@@ -1,0 +1,135 @@
+/* How many OPs each operator counts for: twice its units of work, so that a multiply-accumulate is two.
+ *
+ * The figures are those of the Vitis AI execution provider, so that thresholds and reports carry over, with
+ * two exceptions: Gemm honours transB, and the rows marked "ours" count as nothing there. */
+#include <string.h>
+
+#include "base/checked.h"
+#include "frontend/onnx/sources.h"
+
+/* Each row's units are a sum of multiples of these. */
+typedef struct work_row {
+    const char *operators; /* each between spaces */
+    unsigned per_output;   /* elements of the first output */
+    unsigned per_input;    /* elements of the first input, without its first dimension */
+    uint64_t (*more)(npuc_onnx_call *call);
+} work_row;
+
+static uint64_t output_elements(const npuc_onnx_call *call)
+{
+    return call->outputs[0] != NULL ? (uint64_t)npuc_type_elements(&call->outputs[0]->type) : 0;
+}
+
+static uint64_t elements_from(const npuc_node *node, int first_axis)
+{
+    return node != NULL ? (uint64_t)npuc_type_product(&node->type, first_axis, node->type.rank) : 0;
+}
+
+static uint64_t one_unit(npuc_onnx_call *call)
+{
+    (void)call;
+    return 1;
+}
+
+static uint64_t filter_products(npuc_onnx_call *call)
+{
+    return output_elements(call) * elements_from(call->inputs[1], 1);
+}
+
+static uint64_t matrix_products(npuc_onnx_call *call)
+{
+    const npuc_type *a = &call->inputs[0]->type;
+    return output_elements(call) * (uint64_t)a->dims[npuc_onnx_int(call, "transA", 0) != 0 ? 0 : a->rank - 1];
+}
+
+static uint64_t window_elements(npuc_onnx_call *call)
+{
+    npuc_ints size = npuc_onnx_ints(call, "kernel_shape", NULL);
+    int64_t area = 1;
+    for (int i = 0; i < size.count; i++)
+        area = npuc_min(area * size.at[i], NPUC_MAX_ELEMENTS);
+    return output_elements(call) * (uint64_t)area;
+}
+
+static uint64_t row_statistics(npuc_onnx_call *call)
+{
+    const npuc_node *x = call->inputs[0];
+    int axis = npuc_onnx_axis(call, npuc_onnx_int(call, "axis", -1), x->type.rank);
+    return 29 * elements_from(x, 1) / (uint64_t)npuc_max(x->type.dims[axis], 1);
+}
+
+/* Nearest costs 4 units for each result, linear 1. */
+static uint64_t nearest_rounding(npuc_onnx_call *call)
+{
+    static const char *const modes[] = {"nearest", "linear", "bilinear", NULL};
+    return npuc_onnx_choice(call, "mode", modes) == 0 ? 3 * output_elements(call) : 0;
+}
+
+/* Every weight is used once for each step and sample. */
+static uint64_t recurrent_products(npuc_onnx_call *call)
+{
+    uint64_t rows = (uint64_t)npuc_type_product(&call->inputs[0]->type, 0, 2);
+    return rows * (elements_from(call->inputs[1], 0) + elements_from(call->inputs[2], 0));
+}
+
+static const work_row rows[] = {
+    {" QuantizeLinear DequantizeLinear Clip LeakyRelu ", .per_output = 2},
+    {" Conv ConvTranspose ", .per_output = 1, .more = filter_products},
+    {" MatMul Gemm ", .per_output = 1, .more = matrix_products},
+    {" Add Sub Mul Relu Max Min Neg Abs Floor Round Sign CumSum Equal Greater And Or Not Flatten Gather "
+     "Slice "
+     "Unsqueeze ",
+     .per_output = 1},
+    {" MaxPool ", .more = window_elements},
+    {" GlobalAveragePool ", .per_output = 4, .per_input = 1},
+    {" ReduceMean ReduceMin ReduceMax ReduceSum Concat Where ", .per_input = 1},
+    {" ReduceL2 ", .per_input = 25},
+    {" Div Reciprocal ", .per_output = 4},
+    {" HardSwish ", .per_output = 5},
+    {" InstanceNormalization ", .per_output = 7},
+    {" Sqrt ", .per_output = 24},
+    {" BatchNormalization ", .per_output = 31},
+    {" Exp Pow ", .per_output = 32},
+    {" Softmax ", .per_output = 36},
+    {" Sin Cos ", .per_output = 39},
+    {" Log ", .per_output = 43},
+    {" Tanh ", .per_output = 76},
+    {" Resize Upsample ", .per_output = 1, .more = nearest_rounding},
+    {" HardSigmoid ", .per_input = 4},
+    {" LayerNormalization ", .per_input = 7, .more = row_statistics},
+    {" Reshape SpaceToDepth ", .more = one_unit},
+
+    /* Ours: priced like the nearest operator above, or as the sum of their parts. */
+    {" AveragePool LpPool ", .more = window_elements},
+    {" Sigmoid Elu Selu Celu Swish LRN ", .per_output = 37},
+    {" Erf Gelu Softplus LogSoftmax Tan Sinh Cosh ", .per_output = 76},
+    {" Mish ", .per_output = 153},
+    {" PRelu ThresholdedRelu Shrink ", .per_output = 2},
+    {" Mod Softsign ", .per_output = 4},
+    {" GroupNormalization RMSNormalization LpNormalization MeanVarianceNormalization DynamicQuantizeLinear ",
+     .per_output = 7},
+    {" GlobalMaxPool ReduceProd ReduceL1 ReduceSumSquare ReduceLogSum ArgMax ArgMin Split ", .per_input = 1},
+    {" ReduceLogSumExp ", .per_input = 36},
+    {" LSTM GRU RNN ", .per_output = 76, .more = recurrent_products},
+    {" Squeeze DepthToSpace ", .more = one_unit},
+    {" Identity Dropout Shape Size If Constant "},
+};
+
+static const work_row *find_row(const char *name)
+{
+    static const work_row any_other = {.per_output = 1};
+    size_t length = strlen(name);
+    for (const work_row *row = rows; row < rows + NPUC_COUNT(rows); row++)
+        for (const char *at = row->operators; (at = strstr(at, name)) != NULL; at++)
+            if (at[-1] == ' ' && at[length] == ' ')
+                return row;
+    return &any_other;
+}
+
+uint64_t npuc_onnx_count_ops(npuc_onnx_call *call, const char *float_form)
+{
+    const work_row *row = find_row(float_form);
+    uint64_t units =
+        row->per_output * output_elements(call) + row->per_input * elements_from(call->inputs[0], 1);
+    return 2 * (units + (row->more != NULL ? row->more(call) : 0));
+}
