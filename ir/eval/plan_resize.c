@@ -1,0 +1,95 @@
+/* Resizes one axis at a time, at positions worked out here: nearest is a gather, linear an interpolation. */
+#include <math.h>
+
+#include "ir/eval/planner.h"
+
+/* In float32, as ONNX Runtime has it: which sample is nearest can depend on the rounding. */
+static float source_position(npuc_resize_mapping mapping, float position, float scale, float in, float out)
+{
+    float centre = (position + 0.5f) / scale;
+    switch (mapping) {
+    case NPUC_RESIZE_HALF_PIXEL_SYMMETRIC:
+        return in / 2 * (1 - out / (scale * in)) + centre - 0.5f;
+    case NPUC_RESIZE_PYTORCH_HALF_PIXEL:
+        return out > 1 ? centre - 0.5f : 0;
+    case NPUC_RESIZE_ALIGN_CORNERS:
+        return out > 1 ? position * (in - 1) / (out - 1) : 0;
+    case NPUC_RESIZE_ASYMMETRIC:
+        return position / scale;
+    case NPUC_RESIZE_TF_HALF_PIXEL_FOR_NN:
+        return centre;
+    default:
+        return centre - 0.5f;
+    }
+}
+
+static npuc_sample find_sample(const npuc_attrs *attrs, int axis, int64_t in, int64_t position)
+{
+    double at = source_position(attrs->resize.mapping, (float)position, (float)attrs->resize.scales.at[axis],
+                                (float)in, (float)attrs->resize.shape.at[axis]);
+    at = fmin(fmax(at, 0), (double)(in - 1));
+    return (npuc_sample){(uint32_t)at, (float)(at - floor(at))};
+}
+
+static bool takes_next(npuc_resize_mode mode, float weight)
+{
+    return (mode == NPUC_RESIZE_CEIL && weight > 0) ||
+           (mode == NPUC_RESIZE_ROUND_PREFER_CEIL && weight >= 0.5f) ||
+           (mode == NPUC_RESIZE_ROUND_PREFER_FLOOR && weight > 0.5f);
+}
+
+static void plan_axis(npuc_planner *planner, const npuc_attrs *attrs, int axis, npuc_slot x, npuc_slot result)
+{
+    npuc_lookup_params params = {x.type.dtype, NPUC_I32, (uint32_t)x.type.dims[axis],
+                                 (uint32_t)result.type.dims[axis],
+                                 (uint32_t)npuc_type_product(&x.type, axis + 1, x.type.rank)};
+    bool is_linear = attrs->resize.mode == NPUC_RESIZE_LINEAR;
+    size_t entry_bytes = is_linear ? sizeof(npuc_sample) : sizeof(uint32_t);
+    void *table = npuc_planner_alloc(planner, params.count, entry_bytes);
+    if (table == NULL)
+        return;
+    for (uint32_t i = 0; i < params.count; i++) {
+        npuc_sample sample = find_sample(attrs, axis, params.size, i);
+        if (is_linear)
+            ((npuc_sample *)table)[i] = sample;
+        else
+            ((uint32_t *)table)[i] = sample.below + takes_next(attrs->resize.mode, sample.weight);
+    }
+    npuc_slot inputs[] = {x, {npuc_place_data(table, params.count * entry_bytes)}};
+    int64_t items = npuc_type_product(&result.type, 0, axis + 1);
+    npuc_planner_add(planner,
+                     is_linear ? NPUC_CALL(interpolate, &params, items) : NPUC_CALL(gather, &params, items),
+                     &(npuc_task){.inputs = inputs, .input_count = 2, .result = result},
+                     npuc_type_elements(&result.type) * (is_linear ? 3 : 1));
+}
+
+/* Axes that shrink come first, so that no temporary is larger than both operand and result. */
+static npuc_ints order_axes(const npuc_task *task)
+{
+    const npuc_type *x = &task->inputs[0].type;
+    npuc_ints axes = {0};
+    for (int grows = 0; grows <= 1; grows++) {
+        for (int axis = x->rank - 1; axis >= 0; axis--) {
+            int64_t in = x->dims[axis], out = task->result.type.dims[axis];
+            if ((out > in) == grows && (in != out || task->attrs->resize.scales.at[axis] != 1))
+                axes.at[axes.count++] = axis;
+        }
+    }
+    return axes;
+}
+
+void npuc_plan_resize(npuc_planner *planner, const npuc_task *task)
+{
+    npuc_ints axes = order_axes(task);
+    if (axes.count == 0)
+        npuc_plan_reshape(planner, task);
+    npuc_slot x = task->inputs[0];
+    for (int i = 0; i < axes.count; i++) {
+        npuc_type type = x.type;
+        type.dims[axes.at[i]] = task->result.type.dims[axes.at[i]];
+        npuc_slot next =
+            i + 1 == axes.count ? task->result : npuc_planner_temporary(planner, &type, type.dtype);
+        plan_axis(planner, task->attrs, (int)axes.at[i], x, next);
+        x = next;
+    }
+}
