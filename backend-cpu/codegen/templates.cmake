@@ -20,9 +20,10 @@ if(CMAKE_COMPILE_WARNING_AS_ERROR)
 endif()
 
 # Only what does not depend on the parameters. Clang's own passes would unroll the tile loops before their counts
-# are known, which makes a kernel several times slower.
-set(template_passes
-  "always-inline,globaldce,function(sroa,early-cse,simplifycfg,loop(loop-rotate),instcombine<no-verify-fixpoint>)")
+# are known, which makes a kernel several times slower. Every call is inlined, because the parameters have to
+# reach it, and a loop with a call is not vectorised.
+set(tidy "function(sroa,early-cse,simplifycfg,loop(loop-rotate),instcombine<no-verify-fixpoint>)")
+set(template_passes -inline-threshold=1000000 "-passes=always-inline,cgscc(inline),globaldce,${tidy}")
 
 set(embedded_files "")
 set(embedded_list "")
@@ -48,7 +49,7 @@ foreach(level IN LISTS levels)
       else()
         set(file ${folder}/${name}.bc)
         set(steps -emit-llvm -Xclang -disable-llvm-passes -o ${file}.raw
-                  COMMAND ${llvm_opt} -passes=${template_passes} ${file}.raw -o ${file})
+                  COMMAND ${llvm_opt} ${template_passes} ${file}.raw -o ${file})
       endif()
       add_custom_command(OUTPUT ${file} COMMAND ${compile} -MD -MF ${file}.d -MT ${file} ${steps}
                          DEPENDS ${source} DEPFILE ${file}.d COMMENT "Building ${name} for ${level}" VERBATIM)
