@@ -16,10 +16,11 @@
 #define FOLD                                                                                             \
     "instsimplify,simplifycfg,loop(loop-unroll-full),instsimplify,sroa,early-cse,instcombine<no-verify-" \
     "fixpoint>,simplifycfg"
-#define VECTORISE                                                                                         \
-    "loop-mssa(loop-rotate,licm,simple-loop-unswitch),loop(indvars,loop-deletion,loop-unroll-full),sroa," \
-    "early-cse<memssa>,"                                                                                  \
-    "instcombine<no-verify-fixpoint>,simplifycfg,loop-vectorize,slp-vectorizer,instcombine<no-verify-"    \
+#define VECTORISE                                                                                          \
+    "loop-mssa(loop-rotate,licm,simple-loop-unswitch<nontrivial>),loop(indvars,loop-deletion,loop-unroll-" \
+    "full),sroa,"                                                                                          \
+    "early-cse<memssa>,"                                                                                   \
+    "instcombine<no-verify-fixpoint>,simplifycfg,loop-vectorize,slp-vectorizer,instcombine<no-verify-"     \
     "fixpoint>,simplifycfg"
 
 static const char *const pass_lists[] = {
