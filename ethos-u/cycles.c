@@ -2,87 +2,105 @@
  * queues run side by side, held back only by waits and by the ports that they share. */
 #include "ethos-u/cycles.h"
 
-#include "base/checked.h"
+#include <math.h>
 
 enum {
-    KERNELS_IN_FLIGHT = 2,
-    REMEMBERED_ENDS = 2 /* No queue holds more. */
+    KERNELS,
+    DMAS,
+    QUEUE_COUNT
 };
 
+enum {
+    MAX_IN_FLIGHT = 2 /* of kernel operations, and of DMAs on any product */
+};
+
+typedef struct job {
+    double cycles_left;                       /* if it ran alone */
+    double port_share[NPUC_ETHOS_PORT_COUNT]; /* the part of that time in which it uses each port */
+} job;
+
 typedef struct queue {
-    int64_t ends[REMEMBERED_ENDS]; /* when its latest operations end, newest first */
-    int capacity;
+    job jobs[MAX_IN_FLIGHT]; /* oldest first; only that one runs, and unused ones are zero */
+    int count, capacity;
 } queue;
 
 typedef struct timeline {
-    int64_t now; /* when the next command is read */
-    queue kernels, dmas;
-    int64_t port_free[NPUC_ETHOS_PORT_COUNT]; /* when a port would be done, if it never paused for latency */
+    queue queues[QUEUE_COUNT];
+    double now, dma_wait_cycles;
 } timeline;
 
-static void wait_for(timeline *time, const queue *operations, int left_in_flight)
+/* Runs until some job ends. If the two running jobs want more than all of a port, both slow down alike. */
+static void advance(timeline *time)
 {
-    if (left_in_flight < REMEMBERED_ENDS)
-        time->now = npuc_max(time->now, operations->ends[left_in_flight]);
-}
-
-static void run(timeline *time, queue *operations, const npuc_ethos_cost *cost)
-{
-    wait_for(time, operations, operations->capacity - 1);
-    int64_t start = npuc_max(time->now, operations->ends[0]), end = start + cost->cycles;
-    for (int port = 0; port < NPUC_ETHOS_PORT_COUNT; port++) {
-        if (cost->port_cycles[port] > 0) {
-            time->port_free[port] = npuc_max(time->port_free[port], start) + cost->port_cycles[port];
-            end = npuc_max(end, time->port_free[port]);
-        }
+    const job *kernel = &time->queues[KERNELS].jobs[0], *dma = &time->queues[DMAS].jobs[0];
+    double progress = INFINITY, slowdown = 1;
+    for (int port = 0; port < NPUC_ETHOS_PORT_COUNT; port++)
+        slowdown = fmax(slowdown, kernel->port_share[port] + dma->port_share[port]);
+    for (int i = 0; i < QUEUE_COUNT; i++) {
+        if (time->queues[i].count > 0)
+            progress = fmin(progress, time->queues[i].jobs[0].cycles_left);
     }
-    operations->ends[1] = operations->ends[0];
-    operations->ends[0] = end;
+    time->now += progress * slowdown;
+    if (time->queues[KERNELS].count == 0)
+        time->dma_wait_cycles += progress;
+
+    for (queue *q = time->queues; q < time->queues + QUEUE_COUNT; q++) {
+        if (q->count > 0 && q->jobs[0].cycles_left > progress)
+            q->jobs[0].cycles_left -= progress;
+        else if (q->count > 0)
+            *q = (queue){{q->jobs[1]}, q->count - 1, q->capacity};
+    }
 }
 
-static void add_cost(npuc_ethos_cost *total, const npuc_ethos_cost *cost)
+static void wait_for(timeline *time, int which, int left_in_flight)
 {
-    total->mac_cycles += cost->mac_cycles;
-    total->output_cycles += cost->output_cycles;
-    total->macs += cost->macs;
+    while (time->queues[which].count > left_in_flight)
+        advance(time);
+}
+
+static void start(timeline *time, int which, npuc_ethos_cost cost, npuc_ethos_cost *total)
+{
+    queue *q = &time->queues[which];
+    wait_for(time, which, q->capacity - 1);
+    job *added = &q->jobs[q->count++];
+    added->cycles_left = (double)cost.cycles;
+
+    total->mac_cycles += cost.mac_cycles;
+    total->output_cycles += cost.output_cycles;
+    total->macs += cost.macs;
     for (int port = 0; port < NPUC_ETHOS_PORT_COUNT; port++) {
-        total->port_cycles[port] += cost->port_cycles[port];
-        total->read_bytes[port] += cost->read_bytes[port];
-        total->written_bytes[port] += cost->written_bytes[port];
+        added->port_share[port] = (double)cost.port_cycles[port] / fmax(1, added->cycles_left);
+        total->port_cycles[port] += cost.port_cycles[port];
+        total->read_bytes[port] += cost.read_bytes[port];
+        total->written_bytes[port] += cost.written_bytes[port];
     }
 }
 
 static void place(timeline *time, const npuc_ethos_config *config, const npuc_ethos_timing *timing,
                   const npuc_ethos_command *command, npuc_ethos_estimate *estimate)
 {
-    int64_t kernels_can_start = npuc_max(time->now, time->kernels.ends[0]);
     if (npuc_ethos_is_kernel(command->code)) {
-        npuc_ethos_cost cost = npuc_ethos_kernel_cost(config, timing, &command->kernel);
-        run(time, &time->kernels, &cost);
-        add_cost(&estimate->total, &cost);
+        start(time, KERNELS, npuc_ethos_kernel_cost(config, timing, &command->kernel), &estimate->total);
         estimate->kernel_count++;
-        return;
-    }
-    if (command->code == NPUC_ETHOS_OP_DMA_START) {
-        npuc_ethos_cost cost = npuc_ethos_dma_cost(timing, &command->dma);
-        run(time, &time->dmas, &cost);
-        add_cost(&estimate->total, &cost);
+    } else if (command->code == NPUC_ETHOS_OP_DMA_START) {
+        start(time, DMAS, npuc_ethos_dma_cost(timing, &command->dma), &estimate->total);
         estimate->dma_count++;
     } else if (command->code == NPUC_ETHOS_OP_DMA_WAIT) {
-        wait_for(time, &time->dmas, command->wait_count);
+        wait_for(time, DMAS, command->wait_count);
     } else if (command->code == NPUC_ETHOS_OP_KERNEL_WAIT) {
-        wait_for(time, &time->kernels, command->wait_count);
+        wait_for(time, KERNELS, command->wait_count);
     } else if (command->code == NPUC_ETHOS_OP_STOP) {
-        wait_for(time, &time->dmas, 0);
-        wait_for(time, &time->kernels, 0);
+        wait_for(time, DMAS, 0);
+        wait_for(time, KERNELS, 0);
     }
-    estimate->dma_wait_cycles += npuc_max(0, time->now - kernels_can_start);
 }
 
 npuc_status npuc_ethos_estimate_stream(const npuc_ethos_stream *stream, const npuc_ethos_timing *timing,
                                        npuc_ethos_estimate *out_estimate, npuc_error *err)
 {
-    timeline time = {.kernels.capacity = KERNELS_IN_FLIGHT, .dmas.capacity = stream->config->dmas_in_flight};
+    timeline time = {
+        .queues = {
+            [KERNELS] = {.capacity = MAX_IN_FLIGHT}, [DMAS] = {.capacity = stream->config->dmas_in_flight}}};
     npuc_ethos_estimate estimate = {0};
     npuc_ethos_decoder decoder;
     npuc_ethos_command command;
@@ -92,8 +110,9 @@ npuc_status npuc_ethos_estimate_stream(const npuc_ethos_stream *stream, const np
         place(&time, stream->config, timing, &command, &estimate);
     } while (command.code != NPUC_ETHOS_OP_STOP);
 
-    estimate.total.cycles = time.now;
-    estimate.latency_ms = 1e3 * (double)time.now / timing->clock_hz;
+    estimate.total.cycles = llround(time.now);
+    estimate.dma_wait_cycles = llround(time.dma_wait_cycles);
+    estimate.latency_ms = 1e3 * time.now / timing->clock_hz;
     *out_estimate = estimate;
     return NPUC_OK;
 }
