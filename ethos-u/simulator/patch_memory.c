@@ -4,6 +4,8 @@
 
 #include "ethos-u/simulator/patch.h"
 
+#define PER_PIXEL static inline __attribute__((always_inline))
+
 enum {
     LANES = NPUC_ETHOS_LANES
 };
@@ -28,7 +30,7 @@ static brick_reader start_reading(const npuc_ethos_patch *patch, const npuc_etho
 }
 
 /* Even a short brick is read whole, which is faster, unless that would leave the region. */
-static inline void read_brick(const brick_reader *reader, int64_t address, void *out_lanes, size_t size)
+PER_PIXEL void read_brick(const brick_reader *reader, int64_t address, void *out_lanes, size_t size)
 {
     int64_t at = address + reader->offset;
     const uint8_t *from = reader->region + at;
@@ -41,8 +43,8 @@ static inline void read_brick(const brick_reader *reader, int64_t address, void 
 }
 
 /* Widens a brick of 8- or 16-bit elements. Flipping the top bit and subtracting it extends the sign. */
-static inline void read_small_brick(const brick_reader *reader, int64_t address, int element_bytes,
-                                    uint8_t sign_bit, int16_t *restrict out_lanes)
+PER_PIXEL void read_small_brick(const brick_reader *reader, int64_t address, int element_bytes,
+                                uint8_t sign_bit, int16_t *restrict out_lanes)
 {
     if (element_bytes == 2) {
         read_brick(reader, address, out_lanes, LANES * sizeof *out_lanes);
@@ -104,12 +106,22 @@ void npuc_ethos_patch_load_values(const npuc_ethos_patch *patch, const npuc_etho
     }
 }
 
-static inline void write_brick(uint8_t *to, const void *lanes, size_t size, size_t live_bytes)
+/* Unlike one memcpy of either size, this leaves the usual whole brick a plain vector store. */
+PER_PIXEL void copy_short(uint8_t *to, const uint8_t *from, size_t size)
+{
+    size_t done = 0;
+    for (; done + sizeof(uint64_t) <= size; done += sizeof(uint64_t))
+        npuc_store_u64(to + done, npuc_load_u64(from + done));
+    for (; done < size; done++)
+        to[done] = from[done];
+}
+
+PER_PIXEL void write_brick(uint8_t *to, const void *lanes, size_t size, size_t live_bytes)
 {
     if (live_bytes == size)
         memcpy(to, lanes, size);
     else
-        memcpy(to, lanes, live_bytes);
+        copy_short(to, lanes, live_bytes);
 }
 
 void npuc_ethos_patch_store(npuc_ethos_patch *patch, int channel)
