@@ -35,7 +35,8 @@ static uint32_t min_items_per_task(const npuc_cpu_step *step)
 {
     if (step->cost_cycles <= TASK_CYCLES)
         return step->spec.work_items;
-    return (uint32_t)((uint64_t)step->spec.work_items * TASK_CYCLES / step->cost_cycles + 1);
+    uint64_t worth_a_task = (uint64_t)step->spec.work_items * TASK_CYCLES / step->cost_cycles + 1;
+    return (uint32_t)npuc_max((int64_t)worth_a_task, npuc_min(step->shared_items, step->spec.work_items / 2));
 }
 
 npuc_status npuc_cpu_emit(npuc_cpu_lowering *lowering, const npuc_cpu_step *step)

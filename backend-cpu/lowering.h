@@ -4,9 +4,11 @@
 #define NPUC_BACKEND_CPU_LOWERING_H
 
 #include "backend-cpu/backend.h"
+#include "backend-cpu/tuning.h"
 
 typedef struct npuc_cpu_lowering {
     npuc_cpu_program *program;
+    const npuc_cpu_tuning *tuning;
     npuc_storage *storage;
     npuc_arena *scratch; /* released after each node */
     npuc_error *err;
@@ -23,7 +25,8 @@ typedef struct npuc_cpu_step {
     npuc_kernel_spec spec; /* the parameters are copied */
     npuc_cpu_place args[NPUC_KERNEL_MAX_ARGS];
     size_t arg_count;
-    uint64_t cost_cycles; /* a rough guess for one core, which decides whether threads pay */
+    uint64_t cost_cycles;  /* a rough guess for one core, which decides whether threads pay */
+    uint32_t shared_items; /* how many items it takes to repay work that each call of the kernel repeats */
 } npuc_cpu_step;
 
 /* Appends the call as one step of the storage's time. A step without work items adds nothing. */
@@ -43,5 +46,13 @@ NPUC_MUST_USE npuc_status npuc_cpu_place_temporary(npuc_cpu_lowering *lowering, 
 
 /* Computes any node with the portable kernels. */
 NPUC_MUST_USE npuc_status npuc_cpu_lower_portable(npuc_cpu_lowering *lowering, const npuc_node *node);
+
+/* Computes a node with a tuned kernel, if that can. `follower` is the node that runs next if only it needs
+ * the result, or else NULL. Sets `*out_count` to the number of nodes done: 0, 1, or 2 with the follower. */
+typedef npuc_status npuc_cpu_tuned_lowering(npuc_cpu_lowering *lowering, const npuc_node *node,
+                                            const npuc_node *follower, size_t *out_count);
+
+npuc_cpu_tuned_lowering npuc_cpu_lower_convolution, npuc_cpu_lower_pool, npuc_cpu_lower_add,
+    npuc_cpu_lower_quantize;
 
 #endif
