@@ -186,8 +186,8 @@ static npuc_status check_pool(const npuc_ethos_kernel *kernel, npuc_error *err)
     bool is_scaled = kernel->mode != NPUC_ETHOS_POOL_MAX && !is_padded;
     if (is_scaled && !kernel->has_global_scale)
         return unknown(err, "pooling with scale records");
-    if (kernel->mode == NPUC_ETHOS_POOL_MAX && !npuc_ethos_scale_is_one(kernel->global_scale))
-        return unknown(err, "a scale on MAX pooling");
+    if (!is_scaled && !npuc_ethos_scale_is_one(kernel->global_scale))
+        return unknown(err, "a scale other than 1 on MAX pooling or a padded average");
 
     if (kernel->mode != NPUC_ETHOS_POOL_REDUCE_SUM) {
         if (kernel->ifm.element_bytes == 4)
