@@ -1,5 +1,5 @@
 /* The cycle model's counts and its handling of time, on streams small enough to work out by hand, and the
- * listing. Its agreement with Vela is in tests/ethos/test_cycles.py. */
+ * listing. Its agreement with Vela is in tests/ethos_u/test_cycles.py. */
 #include "ethos-u/listing.h"
 #include "unit/check.h"
 #include "unit/ethos-u/sample_stream.h"

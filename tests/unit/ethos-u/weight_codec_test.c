@@ -1,5 +1,5 @@
 /* The weight codec's limits and its behaviour on bad input. Arm's codec is its witness in
- * tests/ethos/test_weight_codec.py. */
+ * tests/ethos_u/test_weight_codec.py. */
 #include "ethos-u/weight_codec.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* The container's limits and its behaviour on damaged files. LiteRT's schema and Vela are its witnesses in
- * tests/ethos/test_container.py. */
+ * tests/ethos_u/test_container.py. */
 #include "formats/ethos_tflite.h"
 
 #include <string.h>
