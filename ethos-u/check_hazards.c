@@ -5,7 +5,7 @@
 #include "ethos-u/checker.h"
 
 enum {
-    SLICE_BYTES = 32 /* An operation that mixes channels reads this much of each pixel in one job. */
+    SLICE_BYTES = 32 /* An operation that mixes channels reads at most this much of a pixel in one job. */
 };
 
 static bool report_conflict(checker *c, npuc_ethos_rule rule, const checker_operation *operation,
@@ -46,11 +46,12 @@ static npuc_ethos_interval unless_broadcast(npuc_ethos_interval interval, bool i
 
 /* A job is one output block or, if channels mix, one slice of the input for one output block.
  * Yields false if the operation has no such job. */
-static bool job_reads(const npuc_ethos_kernel *kernel, const checker_access *access, int job,
-                      npuc_ethos_footprint *out_footprint)
+static bool job_reads(const checker *c, const npuc_ethos_kernel *kernel, const checker_access *access,
+                      int job, npuc_ethos_footprint *out_footprint)
 {
     bool mixes = npuc_ethos_mixes_channels(kernel);
-    int slice_depth = SLICE_BYTES / kernel->ifm.element_bytes;
+    int slice_depth = (int)npuc_min(npuc_ethos_input_block(c->config, kernel).depth,
+                                    SLICE_BYTES / kernel->ifm.element_bytes);
     int slices = mixes ? (int)npuc_ceil_div(kernel->ifm.depth, slice_depth) : 1;
     if (job / slices >= npuc_ethos_block_count(kernel))
         return false;
@@ -81,7 +82,7 @@ static int safe_dependency(checker *c, const npuc_ethos_kernel *kernel, const ch
 {
     int64_t block_count = npuc_ethos_block_count(previous);
     npuc_ethos_footprint reads, writes;
-    for (int job = 0; job < limit && job_reads(kernel, read, job, &reads); job++) {
+    for (int job = 0; job < limit && job_reads(c, kernel, read, job, &reads); job++) {
         for (int block = 0; job + block < limit && block < block_count; block++) {
             npuc_ethos_box box = npuc_ethos_output_box(previous, block_count - 1 - block);
             npuc_ethos_footprint_of_box(&previous->ofm, box, &writes);

@@ -27,13 +27,13 @@ static void admit(checker *c, checker_operation *operation, const char *name, bo
     checker_access *access = &operation->accesses[operation->access_count];
     const npuc_ethos_footprint *footprint = &access->footprint;
     int64_t size = c->region_bytes[footprint->region];
-    if (footprint->begin < 0 || footprint->end > size) {
+    if (is_write && footprint->region == 0) {
+        checker_report(c, NPUC_ETHOS_RULE_READ_ONLY, "%s is at %s, which holds constants", name,
+                       checker_place(0, footprint->begin).text);
+    } else if (footprint->begin < 0 || footprint->end > size) {
         checker_report(c, NPUC_ETHOS_RULE_BOUNDS, "%s: %lld bytes at %s, which has %lld", name,
                        (long long)(footprint->end - footprint->begin),
                        checker_place(footprint->region, footprint->begin).text, (long long)size);
-    } else if (is_write && footprint->region == 0) {
-        checker_report(c, NPUC_ETHOS_RULE_READ_ONLY, "%s is at %s, which holds constants", name,
-                       checker_place(0, footprint->begin).text);
     } else {
         access->name = name;
         access->is_write = is_write;

@@ -12,6 +12,7 @@ enum {
     /* One pass of the MAC array applies a group of 32 weights for each channel of a micro-block. */
     PASS_CYCLES = 4,
     GROUP_WEIGHTS = 32,
+    MIN_POOL_PASSES = 4,
     DECODED_WEIGHTS_PER_CYCLE = 8,
     /* Bursts of feature maps on one port, as Arm's driver sets them; for writes, half as many. */
     U55_READS_IN_FLIGHT = 32,
@@ -86,14 +87,14 @@ static pieces cut(int size, int piece_size)
     return (pieces){{piece_size, size % piece_size}, {size / piece_size, size % piece_size != 0}};
 }
 
-/* Passes over one micro-block for a sub-kernel of `taps`. Pooling takes one cycle for each tap instead. */
+/* Passes over one micro-block for a sub-kernel of `taps`. */
 static double subkernel_passes(const npuc_ethos_kernel *kernel, int taps)
 {
     int element_bytes = kernel->ifm.element_bytes, depth = kernel->ifm.depth;
     if (kernel->code == NPUC_ETHOS_OP_DEPTHWISE)
         return (double)npuc_ceil_div(taps, PASS_CYCLES);
     if (!npuc_ethos_mixes_channels(kernel))
-        return fmax(1, (double)taps / PASS_CYCLES);
+        return fmax(MIN_POOL_PASSES, taps);
     if (kernel->code == NPUC_ETHOS_OP_CONV && kernel->window.part_kernel_first)
         return (double)(npuc_ceil_div(taps * element_bytes, PASS_CYCLES) *
                         npuc_ceil_div(depth, NPUC_ETHOS_IFM_MICRO_DEPTH));

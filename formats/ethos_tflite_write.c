@@ -107,7 +107,8 @@ static void write_tensors(npuc_buffer *out, npuc_flat_link link, const npuc_etho
     npuc_flat_link first = npuc_flat_write_links(out, link, NPUC_COUNT(fixed) + io_count(model));
     for (size_t i = 0; i < NPUC_COUNT(fixed); i++) {
         npuc_ethos_tflite_tensor tensor = {fixed[i].name, {NPUC_U8, 1, {(int64_t)fixed[i].bytes}}};
-        write_tensor(out, npuc_flat_link_at(first, i), &tensor, fixed[i].buffer);
+        write_tensor(out, npuc_flat_link_at(first, i), &tensor,
+                     fixed[i].bytes > 0 ? fixed[i].buffer : NO_DATA);
     }
     for (size_t i = 0; i < io_count(model); i++)
         write_tensor(out, npuc_flat_link_at(first, NPUC_COUNT(fixed) + i), io_tensor(model, i), NO_DATA);

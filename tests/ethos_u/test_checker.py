@@ -1,5 +1,7 @@
 """The static checker must pass what Vela writes, and must fail the same streams once they are spoilt."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -36,11 +38,14 @@ def test_passes_operators(index, name):
 def test_passes_the_corpus(path):
     for configuration in vela.CONFIGURATIONS:
         for optimise in MODES:
-            assert violations(vela.compile_model(path, configuration, optimise)) == [], (configuration, optimise)
+            assert violations(vela.compile_model(path, configuration, optimise)) == [], (
+                configuration,
+                optimise,
+            )
 
 
 def spoil(path, code, change):
-    """Returns the file with `change` applied to each command word that has this code."""
+    """Returns the file with `change` applied to each command word that has this code; None if that changes nothing."""
     model = unpack_model(path.read_bytes())
     graph = model.subgraphs[0]
     payload = model.buffers[graph.tensors[graph.operators[0].inputs[0]].buffer]
@@ -51,6 +56,8 @@ def spoil(path, code, change):
         if word & 0xFFFF == code:
             words[at] = change(word)
         at += 2 if word & HAS_DATA else 1
+    if words.tobytes() == payload.data.tobytes():
+        return None
     payload.data = words.view(np.uint8)
     return pack_model(model)
 
@@ -64,22 +71,41 @@ def set_to(parameter):
 
 
 SPOILS = {
-    "no DMA_WAIT": ("residual_network-int8", DMA_WAIT, remove, "dma-wait"),
-    "no KERNEL_WAIT": ("residual_network-int8", KERNEL_WAIT, remove, "kernel-wait"),
-    "no weights loaded": ("residual_network-int8", DMA_START, remove, "undefined"),
-    "no table loaded": ("table_chain-int8", DMA_START, remove, "table"),
-    "largest BLOCKDEP": ("softmax-int8", BLOCKDEP, set_to(3), "blockdep"),
-    "smaller IFM buffer": ("cascade-int8", IFM_IB_END, lambda word: word - (2 << 16), "shram"),
-    "smaller accumulators": ("cascade-int8", AB_START, lambda word: word + (2 << 16), "shram"),
-    "OFM in the constants": ("residual_network-int8", OFM_REGION, set_to(0), "read-only"),
-    "OFM in no region": ("cascade-int8", OFM_REGION, set_to(5), "bounds"),
+    "no DMA_WAIT": (DMA_WAIT, remove, "dma-wait"),
+    "no KERNEL_WAIT": (KERNEL_WAIT, remove, "kernel-wait"),
+    "no DMA": (DMA_START, remove, "undefined", "table"),
+    "smaller IFM buffer": (IFM_IB_END, lambda word: word - (2 << 16), "shram"),
+    "smaller accumulators": (AB_START, lambda word: word + (2 << 16), "shram"),
+    "OFM in the constants": (OFM_REGION, set_to(0), "read-only"),
+    "OFM in no region": (OFM_REGION, set_to(5), "bounds"),
 }
 
 
 @pytest.mark.parametrize("configuration", vela.CONFIGURATIONS)
 @pytest.mark.parametrize("how", SPOILS)
 def test_fails_spoilt_streams(tmp_path, how, configuration):
-    name, code, change, rule = SPOILS[how]
-    spoilt = tmp_path / "spoilt.tflite"
-    spoilt.write_bytes(spoil(vela.compile_model(tflite_models.generate(name), configuration), code, change))
-    assert rule in [line.split()[0] for line in violations(spoilt)]
+    code, change, *rules = SPOILS[how]
+    paths = {name: vela.compile_model(tflite_models.generate(name), configuration) for name in NETWORKS}
+    spoilt = {name: contents for name, path in paths.items() if (contents := spoil(path, code, change))}
+    assert spoilt
+    for name, contents in spoilt.items():
+        (tmp_path / name).write_bytes(contents)
+        assert {line.split()[0] for line in violations(tmp_path / name)} & set(rules), name
+
+
+@pytest.mark.parametrize("configuration", vela.CONFIGURATIONS)
+def test_allows_no_larger_blockdep_than_vela_finds(tmp_path, configuration):
+    """Vela sometimes settles for less than is safe, but not on the long chain of a softmax."""
+    path, spoilt = (
+        vela.compile_model(tflite_models.generate("softmax-int8"), configuration),
+        tmp_path / "spoilt",
+    )
+    spoilt.write_bytes(spoil(path, BLOCKDEP, set_to(3)))
+    limits = {}
+    for line in violations(spoilt):
+        word, limit = re.match(r"blockdep (\d+) .*?(?:at most|must be) (\d)", line).groups()
+        limits[word] = min(limit, limits.get(word, limit))
+    listing = tool("ethos_analyse", "list", path).stdout
+    velas = dict(re.findall(r"(\d+)  (?:POOL|ELEMENTWISE).*?dependency (\d)", listing, re.DOTALL))
+    assert len(limits) > 20
+    assert limits == {word: velas[word] for word in limits}

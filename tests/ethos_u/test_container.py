@@ -31,7 +31,14 @@ def as_the_runtime_sees(path):
         tensor = graph.tensors[index]
         data, quantization = model.buffers[tensor.buffer].data, tensor.quantization
         scaling = quantization and (list(quantization.scale), list(quantization.zeroPoint))
-        return tensor.name, tensor.type, list(tensor.shape), scaling, offsets[index], data is not None and bytes(data)
+        return (
+            tensor.name,
+            tensor.type,
+            list(tensor.shape),
+            scaling,
+            offsets[index],
+            data is not None and bytes(data),
+        )
 
     # Where region 2 is unused, Vela names the arena twice and we give it an empty tensor.
     operands = [describe(index) for index in [*operator.inputs, *operator.outputs]]

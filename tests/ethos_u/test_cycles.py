@@ -24,13 +24,17 @@ def require_agreement(groups):
     groups["all"] = np.concatenate(list(groups.values()))
     for name, ratios in groups.items():
         error = np.mean(np.abs(np.subtract(ratios, 1)))
-        print(f"{name}: {len(ratios)} streams, mean error {error:.1%}, ratio {min(ratios):.2f} to {max(ratios):.2f}")
+        print(
+            f"{name}: {len(ratios)} streams, mean error {error:.1%}, ratio {min(ratios):.2f} to {max(ratios):.2f}"
+        )
     assert np.mean(np.abs(groups["all"] - 1)) < 0.15
     assert np.all((groups["all"] > 0.5) & (groups["all"] < 2))
 
 
 def test_generated_networks():
-    models = [tflite_models.generate(name) for name in ("cascade-int8", "residual_network-int8", "cascade-int16")]
+    models = [
+        tflite_models.generate(name) for name in ("cascade-int8", "residual_network-int8", "cascade-int16")
+    ]
     require_agreement({name: [ratio(model, name) for model in models] for name in vela.CONFIGURATIONS})
 
 
@@ -47,7 +51,10 @@ def test_trained_networks():
     require_agreement(
         {
             f"{family} {optimise}": [
-                ratio(path, name, optimise) for name in vela.CONFIGURATIONS if family in name for path in paths
+                ratio(path, name, optimise)
+                for name in vela.CONFIGURATIONS
+                if family in name
+                for path in paths
             ]
             for family in ("u55", "u65")
             for optimise in ("Performance", "Size")
