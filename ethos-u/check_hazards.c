@@ -4,10 +4,6 @@
 #include "base/checked.h"
 #include "ethos-u/checker.h"
 
-enum {
-    SLICE_BYTES = 32 /* An operation that mixes channels reads at most this much of a pixel in one job. */
-};
-
 static bool report_conflict(checker *c, npuc_ethos_rule rule, const checker_operation *operation,
                             const checker_operation *running, int age)
 {
@@ -44,14 +40,13 @@ static npuc_ethos_interval unless_broadcast(npuc_ethos_interval interval, bool i
     return is_broadcast ? (npuc_ethos_interval){0, 1} : interval;
 }
 
-/* A job is one output block or, if channels mix, one slice of the input for one output block.
+/* A job is one output block or, if channels mix, one input block's channels for one output block.
  * Yields false if the operation has no such job. */
 static bool job_reads(const checker *c, const npuc_ethos_kernel *kernel, const checker_access *access,
                       int job, npuc_ethos_footprint *out_footprint)
 {
     bool mixes = npuc_ethos_mixes_channels(kernel);
-    int slice_depth = (int)npuc_min(npuc_ethos_input_block(c->config, kernel).depth,
-                                    SLICE_BYTES / kernel->ifm.element_bytes);
+    int slice_depth = npuc_ethos_input_block(c->config, kernel).depth;
     int slices = mixes ? (int)npuc_ceil_div(kernel->ifm.depth, slice_depth) : 1;
     if (job / slices >= npuc_ethos_block_count(kernel))
         return false;

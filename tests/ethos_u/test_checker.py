@@ -45,7 +45,7 @@ def test_passes_the_corpus(path):
 
 
 def spoil(path, code, change):
-    """Returns the file with `change` applied to each command word that has this code; None if that changes nothing."""
+    """The file with `change` applied to each command that has this code, or None if nothing changes."""
     model = unpack_model(path.read_bytes())
     graph = model.subgraphs[0]
     payload = model.buffers[graph.tensors[graph.operators[0].inputs[0]].buffer]

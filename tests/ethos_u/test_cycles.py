@@ -24,9 +24,8 @@ def require_agreement(groups):
     groups["all"] = np.concatenate(list(groups.values()))
     for name, ratios in groups.items():
         error = np.mean(np.abs(np.subtract(ratios, 1)))
-        print(
-            f"{name}: {len(ratios)} streams, mean error {error:.1%}, ratio {min(ratios):.2f} to {max(ratios):.2f}"
-        )
+        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+        print(f"{name}: {len(ratios)} streams, mean error {error:.1%}, ratio {spread}")
     assert np.mean(np.abs(groups["all"] - 1)) < 0.15
     assert np.all((groups["all"] > 0.5) & (groups["all"] < 2))
 
