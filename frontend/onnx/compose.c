@@ -1,6 +1,12 @@
 #include "frontend/onnx/compose.h"
 
+#include <inttypes.h>
+
 #include "ir/eval/evaluate.h"
+
+enum {
+    MAX_IOTA = 1 << 26 /* so that a few bytes of model cannot ask for all memory */
+};
 
 npuc_node *npuc_compose(npuc_builder *builder, npuc_op op, const npuc_attrs *attrs, npuc_node *const *inputs,
                         size_t input_count)
@@ -73,6 +79,10 @@ npuc_node *npuc_compose_along(npuc_builder *builder, npuc_node *x, int axis, int
 
 npuc_node *npuc_compose_iota(npuc_builder *builder, int64_t count, int axis, int rank)
 {
+    if (count > MAX_IOTA && builder->status == NPUC_OK)
+        builder->status =
+            npuc_fail(builder->err, NPUC_UNSUPPORTED,
+                      "needs a list of %" PRId64 " positions; at most %d are supported", count, MAX_IOTA);
     int64_t *values = npuc_builder_alloc(builder, (size_t)count, sizeof *values);
     for (int64_t i = 0; values != NULL && i < count; i++)
         values[i] = i;
@@ -119,8 +129,8 @@ npuc_node *npuc_compose_broadcast(npuc_builder *builder, npuc_node *x, npuc_ints
         view.step.at[axis] = 0;
         if (builder->status == NPUC_OK && (x->type.rank != shape.count || x->type.dims[axis] != 1))
             builder->status =
-                npuc_fail(builder->err, NPUC_BAD_MODEL, "cannot broadcast axis %d of %s to size %lld", axis,
-                          npuc_type_format(&x->type).text, (long long)shape.at[axis]);
+                npuc_fail(builder->err, NPUC_BAD_MODEL, "cannot broadcast axis %d of %s to size %" PRId64,
+                          axis, npuc_type_format(&x->type).text, shape.at[axis]);
     }
     return npuc_build_view(builder, x, &view);
 }

@@ -5,6 +5,10 @@
 
 #include "frontend/onnx/wire.h"
 
+enum {
+    MAX_DENSE_BYTES = 1 << 30 /* so that a few bytes of sparse tensor cannot ask for all memory */
+};
+
 /* Indexed by TensorProto.DataType. */
 static const struct {
     npuc_dtype dtype;
@@ -229,6 +233,10 @@ npuc_node *npuc_onnx_build_sparse_tensor(npuc_builder *builder, const npuc_onnx 
         !npuc_builder_check(builder, npuc_onnx_make_type(values->type.dtype, tensor->dims, tensor->n_dims,
                                                          &type, builder->err)))
         return NULL;
+    if (npuc_type_bytes(&type) > MAX_DENSE_BYTES)
+        builder->status =
+            npuc_fail(builder->err, NPUC_UNSUPPORTED, "a sparse tensor of %s is too large to make dense",
+                      npuc_type_format(&type).text);
     uint8_t *dense = npuc_builder_alloc(builder, npuc_type_bytes(&type) + 1, 1);
     if (dense == NULL || !npuc_builder_check(builder, scatter(values, indices, &type, dense, builder->err)))
         return NULL;
