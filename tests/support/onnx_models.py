@@ -35,6 +35,27 @@ def run_onnxruntime(model, feeds, optimise=False):
     return session.run(None, feeds)
 
 
+def with_unsigned_weights(model):
+    """An equal ModelProto that ONNX Runtime computes exactly on every CPU.
+
+    Without VNNI, its integer kernels for uint8 by int8 saturate sums of two products at 16 bits, which moves
+    results by dozens of steps. Those for uint8 by uint8 do not. This concerns only QOperator models.
+    """
+    model = onnx.load_from_string(model.SerializeToString())
+    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    for node in (n for n in model.graph.node if n.op_type in ("QLinearConv", "QLinearMatMul", "QGemm")):
+        types = [tensors[name].data_type if name in tensors else None for name in node.input[2:6]]
+        if (types[0], types[1], types[3]) != (onnx.TensorProto.UINT8, *[onnx.TensorProto.INT8] * 2):
+            continue
+        for index in (3, 5):
+            shifted = numpy_helper.to_array(tensors[node.input[index]]).astype(np.int16) + 128
+            node.input[index] = f"{node.output[0]}/unsigned{index}"
+            model.graph.initializer.append(
+                numpy_helper.from_array(shifted.astype(np.uint8), node.input[index])
+            )
+    return model
+
+
 def random_array(rng, shape, dtype=np.float32):
     """Standard normal floats, or integers that span an 8- or 16-bit type; wider ones stay small."""
     dtype = np.dtype(dtype)

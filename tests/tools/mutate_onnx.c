@@ -1,0 +1,101 @@
+/* Imports ONNX models and damaged copies of them, each of which must give an error message or a sound graph.
+ *
+ *     mutate_onnx SCRATCH_FILE SEED COPIES MODEL...
+ *
+ * Prints how many files were accepted and how many refused. After a crash, SCRATCH_FILE holds the culprit. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "frontend/onnx.h"
+
+static uint32_t next_random(uint64_t *state)
+{
+    *state = *state * 6364136223846793005u + 1442695040888963407u;
+    return (uint32_t)(*state >> 33);
+}
+
+static void mutate(uint8_t *bytes, size_t size, uint64_t *state)
+{
+    static const uint8_t edges[] = {0, 1, 2, 3, 4, 7, 8, 9, 0x7F, 0x80, 0xFF};
+    for (uint32_t left = 1 + next_random(state) % 3; left > 0; left--) {
+        uint8_t *byte = &bytes[next_random(state) % size];
+        uint32_t how = next_random(state) % 4, value = next_random(state);
+        *byte = how == 0   ? edges[value % sizeof edges]
+                : how == 1 ? *byte ^ 1u << value % 8
+                : how == 2 ? *byte + value % 5 - 2
+                           : bytes[value % size];
+    }
+}
+
+static npuc_status import(const char *path, npuc_error *err)
+{
+    npuc_onnx *model = NULL;
+    npuc_graph *graph = NULL;
+    npuc_model_inputs inputs;
+    npuc_status status = npuc_onnx_open(path, &model, err);
+    if (status == NPUC_OK)
+        status = npuc_onnx_bind_inputs(model, NULL, 0, NULL, &inputs, err);
+    if (status == NPUC_OK)
+        status = npuc_onnx_import(model, &inputs, NULL, &graph, err);
+    if (status == NPUC_OK)
+        status = npuc_graph_verify(graph, err);
+    npuc_graph_destroy(graph);
+    npuc_onnx_close(model);
+    return status;
+}
+
+typedef struct campaign {
+    const char *scratch;
+    uint64_t state;
+    long copies, accepted, refused;
+    npuc_error err;
+} campaign;
+
+static bool try_copies(campaign *run, npuc_bytes original, uint8_t *copy)
+{
+    for (long i = 0; i <= run->copies; i++) {
+        memcpy(copy, original.data, original.size);
+        if (i > 0)
+            mutate(copy, original.size, &run->state);
+        remove(run->scratch); /* Replacing a file makes some file systems write it out. */
+        if (npuc_file_write(run->scratch, (npuc_bytes){copy, original.size}, &run->err) != NPUC_OK)
+            return false;
+        npuc_status status = import(run->scratch, &run->err);
+        if (status == NPUC_INTERNAL ||
+            (status != NPUC_OK && !npuc_starts_with(run->err.message, run->scratch)))
+            return false;
+        run->accepted += status == NPUC_OK;
+        run->refused += status != NPUC_OK;
+    }
+    return true;
+}
+
+static bool try_model(campaign *run, const char *path)
+{
+    npuc_file file;
+    if (npuc_file_open(path, &file, &run->err) != NPUC_OK)
+        return false;
+    uint8_t *copy = file.bytes.size > 0 ? malloc(file.bytes.size) : NULL;
+    bool ok = copy != NULL && try_copies(run, file.bytes, copy);
+    free(copy);
+    npuc_file_close(&file);
+    return ok;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 5)
+        return 2;
+    campaign run = {argv[1], strtoull(argv[2], NULL, 10), strtol(argv[3], NULL, 10)};
+    for (int i = 4; i < argc; i++) {
+        if (!try_model(&run, argv[i])) {
+            fprintf(stderr, "%s: %s\n", argv[i], run.err.message);
+            return 1;
+        }
+    }
+    printf("%ld %ld\n", run.accepted, run.refused);
+    return 0;
+}
