@@ -1,0 +1,1 @@
+npuc_folder(backend-npu SUBFOLDERS lower USES base ethos-u ir targets partition LINKS m)

@@ -1,0 +1,27 @@
+/* backend-npu/lower/families.h: the lowering of each operator. Each works on the lowering's current node. */
+#ifndef NPUC_BACKEND_NPU_LOWER_FAMILIES_H
+#define NPUC_BACKEND_NPU_LOWER_FAMILIES_H
+
+#include "backend-npu/lower/lowering.h"
+
+void npuc_npu_lower_conv(npuc_npu_lowering *lowering);
+void npuc_npu_lower_matmul(npuc_npu_lowering *lowering);
+void npuc_npu_lower_max_pool(npuc_npu_lowering *lowering);
+void npuc_npu_lower_average_pool(npuc_npu_lowering *lowering);
+void npuc_npu_lower_reduce(npuc_npu_lowering *lowering);
+void npuc_npu_lower_binary(npuc_npu_lowering *lowering);
+void npuc_npu_lower_table(npuc_npu_lowering *lowering);
+void npuc_npu_lower_unary(npuc_npu_lowering *lowering);
+void npuc_npu_lower_softmax(npuc_npu_lowering *lowering);
+void npuc_npu_lower_resize(npuc_npu_lowering *lowering);
+void npuc_npu_lower_requantize(npuc_npu_lowering *lowering);
+void npuc_npu_lower_reshape(npuc_npu_lowering *lowering);
+void npuc_npu_lower_view(npuc_npu_lowering *lowering);
+void npuc_npu_lower_concat(npuc_npu_lowering *lowering);
+void npuc_npu_lower_pad(npuc_npu_lowering *lowering);
+
+/* Applies a pool to each row of the dense view [rows, length], for the dense result [rows, 1]. */
+void npuc_npu_pool_rows(npuc_npu_lowering *lowering, npuc_ethos_pool_mode mode, const npuc_npu_view *input,
+                        const npuc_npu_view *result);
+
+#endif

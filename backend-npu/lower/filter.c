@@ -1,0 +1,152 @@
+#include "backend-npu/lower/filter.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "backend-npu/lower/scale.h"
+#include "ethos-u/weight_codec.h"
+
+enum {
+    MAX_WEIGHT_SUM = 127 * 65536
+};
+
+/* By how many steps of the result an inexact bias may move it. */
+static const double max_bias_error = 0.5;
+
+static bool accepts_weights(npuc_npu_lowering *lowering, const npuc_use *weights, int output_axis)
+{
+    const npuc_dtype_info *type = npuc_dtype_describe(weights->value->type.dtype);
+    if (!npuc_node_is_constant(weights->value))
+        return npuc_npu_refuse(lowering, NPUC_RULE_WEIGHTS, NULL,
+                               "its weights (the second input) are computed at run time; %s needs constants",
+                               lowering->target_name);
+    if (weights->grid == NULL)
+        return npuc_npu_refuse(lowering, NPUC_RULE_NOT_QUANTIZED,
+                               "quantize the weights to 8 bits, per tensor or per output channel",
+                               "its weights are %s; %s computes only on quantized tensors", type->long_name,
+                               lowering->target_name);
+    if (type->size_bytes > 1)
+        return npuc_npu_refuse(lowering, NPUC_RULE_WEIGHTS, "quantize the weights to 8 bits",
+                               "its weights are %s; %s takes weights of at most 8 bits", type->long_name,
+                               lowering->target_name);
+    if (weights->grid->count > 1 && weights->grid->axis != output_axis)
+        return npuc_npu_refuse(
+            lowering, NPUC_RULE_QUANTIZATION, "quantize the weights per tensor or per output channel",
+            "its weights have their scales along axis %d; %s needs them along the outputs, axis %d",
+            weights->grid->axis, lowering->target_name, output_axis);
+    return true;
+}
+
+static double real_bias(const npuc_node *node, int64_t output)
+{
+    if (node->input_count < 3)
+        return 0;
+    const npuc_use *bias = &node->inputs[2];
+    double value = npuc_element_real(bias->value->data, bias->value->type.dtype, output);
+    if (bias->grid == NULL)
+        return value;
+    return (value - npuc_grid_zero_point(bias->grid, output)) * npuc_grid_scale(bias->grid, output);
+}
+
+static int64_t weight_sum(const npuc_npu_filter *filter, int64_t output)
+{
+    int64_t sum = 0, zero_point = npuc_grid_zero_point(filter->grid, output);
+    for (int64_t input = 0; input < filter->inputs; input++) {
+        int64_t first = output * filter->output_stride + input * filter->input_stride;
+        for (int64_t tap = 0; tap < filter->height * filter->width; tap++)
+            sum += llabs(npuc_element_integer(filter->data, filter->grid->dtype, first + tap) - zero_point);
+    }
+    return sum;
+}
+
+/* One output channel: result = (sum of products + bias) * factor. */
+typedef struct channel_terms {
+    double factor, bias;
+    double largest_sum, accumulator_limit;
+} channel_terms;
+
+static bool fits_as_it_is(const channel_terms *terms)
+{
+    return fabs(terms->bias) + terms->largest_sum < terms->accumulator_limit &&
+           fabs(round(terms->bias) - terms->bias) * terms->factor <= max_bias_error;
+}
+
+/* Quantizers give a channel whose weights have all but died a tiny scale, and so a huge bias; or, if they are
+ * all zero, any scale. Its products hardly count, so the factor can be changed to suit the bias. */
+static bool refit_bias(npuc_npu_lowering *lowering, channel_terms *terms, int64_t output, double result_range)
+{
+    double largest_effect = terms->largest_sum * terms->factor;
+    double saturating = result_range + largest_effect + 1;
+    double bias_steps = fmax(-saturating, fmin(terms->bias * terms->factor, saturating));
+    double room = terms->accumulator_limit - terms->largest_sum - 2;
+    double factor = fmax(terms->largest_sum > 0 ? terms->factor : 0x1p-12, fabs(bias_steps) / room);
+    double error = terms->largest_sum * fabs(factor - terms->factor) +
+                   fabs(round(bias_steps / factor) * factor - bias_steps);
+    if (error > max_bias_error)
+        return npuc_npu_refuse(
+            lowering, NPUC_RULE_BIAS, "quantize the bias to int32, with the input's scale times the weights'",
+            "the bias of output channel %lld would be off by %.3g steps in the accumulator of "
+            "%s; the limit is %.1f",
+            (long long)output, error, lowering->target_name, max_bias_error);
+    terms->factor = factor;
+    terms->bias = bias_steps / factor;
+    return true;
+}
+
+static bool plan_channel(npuc_npu_lowering *lowering, const npuc_npu_filter *filter, int64_t output,
+                         const npuc_npu_view *input, const npuc_npu_view *result,
+                         npuc_npu_channel *out_channel)
+{
+    double product_scale = (double)input->scale * npuc_grid_scale(filter->grid, output);
+    double magnitude = (double)npuc_npu_view_magnitude(input);
+    int64_t sum = filter->inputs * filter->height * filter->width * NPUC_ETHOS_MAX_WEIGHT;
+    channel_terms terms = {.factor = product_scale / result->scale,
+                           .bias = real_bias(lowering->node, output) / product_scale,
+                           .largest_sum = (double)sum * magnitude,
+                           .accumulator_limit = (input->dtype == NPUC_I16 ? 0x1p39 : 0x1p31) - 1};
+    if (!isfinite(terms.bias))
+        return npuc_npu_refuse(lowering, NPUC_RULE_BIAS, NULL,
+                               "the bias of output channel %lld is not finite", (long long)output);
+    if (sum > MAX_WEIGHT_SUM || !fits_as_it_is(&terms)) {
+        sum = weight_sum(filter, output);
+        terms.largest_sum = (double)sum * magnitude;
+    }
+    if (sum > MAX_WEIGHT_SUM)
+        return npuc_npu_refuse(
+            lowering, NPUC_RULE_WEIGHTS, "split it along its input channels, and add the parts",
+            "the weights of output channel %lld add up to %lld in magnitude; %s allows at most %d",
+            (long long)output, (long long)sum, lowering->target_name, MAX_WEIGHT_SUM);
+    if (!fits_as_it_is(&terms) &&
+        !refit_bias(lowering, &terms, output, (double)npuc_npu_view_magnitude(result)))
+        return false;
+    out_channel->bias = llround(terms.bias);
+    out_channel->scale = npuc_npu_scale_nearest(lowering, terms.factor, NPUC_NPU_MAX_SHIFT);
+    return !npuc_npu_failed(lowering);
+}
+
+const npuc_npu_filter *npuc_npu_filter_create(npuc_npu_lowering *lowering, const npuc_npu_filter *shape,
+                                              int output_axis, const npuc_npu_view *input,
+                                              const npuc_npu_view *result)
+{
+    const npuc_node *node = lowering->node;
+    if (!accepts_weights(lowering, &node->inputs[1], output_axis))
+        return NULL;
+    if (node->input_count > 2 && !npuc_node_is_constant(npuc_node_input(node, 2))) {
+        npuc_npu_set_verdict(lowering, npuc_reject(NPUC_RULE_BIAS, "add it in a quantized Add of its own",
+                                                   "its bias is computed at run time; %s needs a constant",
+                                                   lowering->target_name));
+        return NULL;
+    }
+    npuc_npu_filter *filter = npuc_npu_alloc(lowering, 1, sizeof *filter);
+    npuc_npu_channel *channels = npuc_npu_alloc(lowering, shape->outputs, sizeof *channels);
+    if (filter == NULL || channels == NULL)
+        return NULL;
+    *filter = *shape;
+    filter->data = npuc_node_input(node, 1)->data;
+    filter->grid = node->inputs[1].grid;
+    filter->channels = channels;
+    for (int64_t output = 0; output < filter->outputs; output++)
+        if (!plan_channel(lowering, filter, output, input, result, &channels[output]))
+            return NULL;
+    return filter;
+}

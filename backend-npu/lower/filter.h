@@ -1,0 +1,15 @@
+/* backend-npu/lower/filter.h: checks the weights and bias of a convolution or matrix product, and works out
+ * each output channel's integer bias and scale. Weights are read only if an overflow cannot be ruled out
+ * without them. */
+#ifndef NPUC_BACKEND_NPU_LOWER_FILTER_H
+#define NPUC_BACKEND_NPU_LOWER_FILTER_H
+
+#include "backend-npu/lower/lowering.h"
+
+/* The filter of the node, whose second operand holds the weights, with outputs along `output_axis`, and whose
+ * third, if any, is the bias. `shape` gives the sizes and strides. NULL if the node is rejected. */
+const npuc_npu_filter *npuc_npu_filter_create(npuc_npu_lowering *lowering, const npuc_npu_filter *shape,
+                                              int output_axis, const npuc_npu_view *input,
+                                              const npuc_npu_view *result);
+
+#endif

@@ -1,0 +1,91 @@
+/* backend-npu/lower/lowering.h: the state that all lowerings share, and their access to tensors.
+ *
+ * The first rejection is remembered, and from then on no operation is added. So a lowering may run on after a
+ * failed call; it need only stop before it would use a value that a failed check was to vouch for. */
+#ifndef NPUC_BACKEND_NPU_LOWER_LOWERING_H
+#define NPUC_BACKEND_NPU_LOWER_LOWERING_H
+
+#include "backend-npu/lower/view.h"
+#include "partition/verdict.h"
+
+enum {
+    NPUC_NPU_MAX_NODE_OPERATIONS = 4096, /* More would bloat the stream and run slower than the CPU. */
+    NPUC_NPU_MAX_ERROR_STEPS = 32,       /* of a 16-bit result: an eighth of an 8-bit step */
+};
+
+/* Set the first two fields and zero the rest. */
+typedef struct npuc_npu_lowering {
+    npuc_arena *arena;
+    const char *target_name;
+    npuc_npu_program program;
+    npuc_verdict verdict;
+    bool out_of_memory;
+
+    /* Of the node in hand. */
+    const npuc_node *node;
+    size_t first_operation;
+    int64_t error_bound;
+
+    npuc_npu_tensor spare; /* stands in for a tensor that could not be allocated */
+} npuc_npu_lowering;
+
+/* Adds the operations of one node to the program. Returns false if it is rejected or memory runs out. */
+bool npuc_npu_lower(npuc_npu_lowering *lowering, const npuc_node *node);
+
+static inline bool npuc_npu_failed(const npuc_npu_lowering *lowering)
+{
+    return lowering->verdict.rule != NPUC_RULE_NONE;
+}
+
+/* Records a rejection, given as to npuc_reject, and yields false. */
+#define npuc_npu_refuse(lowering, ...) (npuc_npu_set_verdict(lowering, npuc_reject(__VA_ARGS__)), false)
+void npuc_npu_set_verdict(npuc_npu_lowering *lowering, npuc_verdict verdict);
+
+/* Rejects the node because nothing lowers its operator or function. */
+void npuc_npu_refuse_operator(npuc_npu_lowering *lowering);
+
+/* Rejects arithmetic on integers that have no grid, and returns false. */
+bool npuc_npu_refuse_plain_integers(npuc_npu_lowering *lowering);
+
+/* Zeroed memory that lives as long as the program. Running out counts as a rejection. */
+void *npuc_npu_alloc(npuc_npu_lowering *lowering, size_t count, size_t item_size);
+
+/* Rejects the node unless it may have `count` more operations. */
+bool npuc_npu_has_room(npuc_npu_lowering *lowering, int64_t count);
+void npuc_npu_add(npuc_npu_lowering *lowering, const npuc_npu_operation *operation);
+
+/* Whether an operand or the result is fit to be a feature map: 8- or 16-bit integers with one scale, if any.
+ * `role` is how a message names it. */
+bool npuc_npu_accepts(npuc_npu_lowering *lowering, const npuc_type *type, const npuc_grid *grid,
+                      const char *role);
+
+/* Dense views of the node's operands and result. uint16 appears as int16, with its zero point moved.
+ * They reject what npuc_npu_accepts does. */
+bool npuc_npu_operand(npuc_npu_lowering *lowering, size_t index, npuc_npu_view *out_view);
+bool npuc_npu_result(npuc_npu_lowering *lowering, npuc_npu_view *out_view);
+
+/* The first operand and the result of a node that does arithmetic, and so needs a grid on both. */
+bool npuc_npu_quantized_ends(npuc_npu_lowering *lowering, npuc_npu_view *out_input,
+                             npuc_npu_view *out_result);
+
+/* If the result is uint16, writes it from its signed twin. */
+void npuc_npu_finish_result(npuc_npu_lowering *lowering);
+
+/* New dense tensors with the shape, type and meaning of `like`. The constant borrows `data`. */
+npuc_npu_view npuc_npu_scratch(npuc_npu_lowering *lowering, const npuc_npu_view *like);
+npuc_npu_view npuc_npu_constant(npuc_npu_lowering *lowering, const npuc_npu_view *like, const void *data);
+
+/* A new tensor of plain integers with the shape of `like`. */
+npuc_npu_view npuc_npu_plain_scratch(npuc_npu_lowering *lowering, const npuc_npu_view *like,
+                                     npuc_dtype dtype);
+
+/* One plain integer, of the type and rank of `like`. */
+npuc_npu_view npuc_npu_scalar(npuc_npu_lowering *lowering, const npuc_npu_view *like, int32_t value);
+
+/* What uint16 numbers lose on their way to the hardware; 0 for other types. */
+static inline int32_t npuc_npu_type_offset(npuc_dtype dtype)
+{
+    return dtype == NPUC_U16 ? 32768 : 0;
+}
+
+#endif
