@@ -214,8 +214,8 @@ npuc_status npuc_npy_parse(npuc_arena *arena, npuc_bytes file, npuc_array *out_a
     size_t found = file.size - (size_t)(data - file.data), needed = npuc_type_bytes(&stored.type);
     if (found != needed)
         return npuc_fail(err, NPUC_BAD_ARGUMENT, "%s: %s takes %zu bytes, but %zu follow the header",
-                         found < needed ? "is truncated" : "holds more than one array",
-                         npuc_type_format(&stored.type).text, needed, found);
+                         found < needed ? "is truncated" : "is too long", npuc_type_format(&stored.type).text,
+                         needed, found);
     if (stored.is_big_endian || stored.is_column_major ||
         (uintptr_t)data % npuc_dtype_size(stored.type.dtype) != 0) {
         uint8_t *copy = npuc_arena_alloc(arena, needed, 1);
