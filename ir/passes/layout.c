@@ -105,7 +105,9 @@ static bool can_take(const offer *offered, npuc_ints *out_operands)
 
 static void make_offer(flood *state, const npuc_node *crossed, offer offered)
 {
-    if (state->layouts[offered.node->id].is_chosen || state->is_pinned[offered.node->id])
+    /* A pinned conversion still follows its float side, if the flood has come there by another way. */
+    bool from_integers = (offered.node == crossed) == (offered.node->op == NPUC_OP_DEQUANTIZE);
+    if (state->layouts[offered.node->id].is_chosen || (state->is_pinned[offered.node->id] && from_integers))
         return;
     offer *place = NPUC_PUSH(state->arena, &state->offers[crossing_of(crossed)]);
     state->failed |= place == NULL;

@@ -3,13 +3,17 @@
 #include <string.h>
 
 static const npuc_pass *const all[] = {
-    &npuc_pass_channels_last,   &npuc_pass_drop_identities, &npuc_pass_fold_bias,
-    &npuc_pass_fold_clamps,     &npuc_pass_fold_constants,  &npuc_pass_fold_dequantized,
-    &npuc_pass_fold_flatten,    &npuc_pass_fold_pads,       &npuc_pass_fold_scales,
-    &npuc_pass_form_dequantize, &npuc_pass_form_requantize, &npuc_pass_form_reshapes,
-    &npuc_pass_form_tables,     &npuc_pass_fuse_grids,      &npuc_pass_merge_equal,
-    &npuc_pass_merge_reshapes,  &npuc_pass_merge_views,     &npuc_pass_narrow_limits,
-    &npuc_pass_raise_quantize,  &npuc_pass_sink_dequantize, NULL,
+    &npuc_pass_channels_last,   &npuc_pass_drop_identities,
+    &npuc_pass_fold_bias,       &npuc_pass_fold_clamps,
+    &npuc_pass_fold_constants,  &npuc_pass_fold_dequantized,
+    &npuc_pass_fold_flatten,    &npuc_pass_fold_pads,
+    &npuc_pass_fold_scales,     &npuc_pass_form_depthwise,
+    &npuc_pass_form_dequantize, &npuc_pass_form_requantize,
+    &npuc_pass_form_reshapes,   &npuc_pass_form_tables,
+    &npuc_pass_fuse_grids,      &npuc_pass_merge_equal,
+    &npuc_pass_merge_reshapes,  &npuc_pass_merge_views,
+    &npuc_pass_narrow_limits,   &npuc_pass_raise_quantize,
+    &npuc_pass_sink_dequantize, NULL,
 };
 
 static const npuc_pass *const standard[] = {
@@ -18,6 +22,7 @@ static const npuc_pass *const standard[] = {
     &npuc_pass_fold_constants,
     &npuc_pass_drop_identities,
     &npuc_pass_merge_equal,
+    &npuc_pass_narrow_limits,
     &npuc_pass_fold_bias,
 
     /* Bring each dequantize and quantize next to the arithmetic. Clamps and data movement can alternate. */
@@ -33,6 +38,7 @@ static const npuc_pass *const standard[] = {
     /* Make operators on integers. Tables come first, or fusion would take their last step. */
     &npuc_pass_fold_scales,
     &npuc_pass_form_tables,
+    &npuc_pass_form_depthwise,
     &npuc_pass_fuse_grids,
     &npuc_pass_form_requantize,
     &npuc_pass_narrow_limits,
@@ -42,11 +48,13 @@ static const npuc_pass *const standard[] = {
 
     /* Change the layout, and clear away the transposes that this leaves at the edges. */
     &npuc_pass_channels_last,
+    &npuc_pass_sink_dequantize,
     &npuc_pass_drop_identities,
     &npuc_pass_merge_views,
     &npuc_pass_form_reshapes,
     &npuc_pass_merge_reshapes,
     &npuc_pass_fold_flatten,
+    &npuc_pass_merge_reshapes,
     &npuc_pass_drop_identities,
 
     /* No operator will take another grid now. */

@@ -13,6 +13,7 @@ extern const npuc_pass npuc_pass_fold_dequantized;
 extern const npuc_pass npuc_pass_fold_flatten;
 extern const npuc_pass npuc_pass_fold_pads;
 extern const npuc_pass npuc_pass_fold_scales;
+extern const npuc_pass npuc_pass_form_depthwise;
 extern const npuc_pass npuc_pass_form_dequantize;
 extern const npuc_pass npuc_pass_form_requantize;
 extern const npuc_pass npuc_pass_form_reshapes;

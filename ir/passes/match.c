@@ -131,7 +131,9 @@ bool npuc_holds_needed_origin(const npuc_node *node)
         node = npuc_node_input(node, 0);
         if (node->origins != NULL || !npuc_node_is_work(node))
             return false;
-        if (!npuc_match_movement(node) && node->op != NPUC_OP_QUANTIZE && node->op != NPUC_OP_DEQUANTIZE)
+        if (node->op == NPUC_OP_QUANTIZE) /* The origins of its operand will go if the two fuse. */
+            return npuc_node_is_work(npuc_node_input(node, 0));
+        if (!npuc_match_movement(node) && node->op != NPUC_OP_DEQUANTIZE)
             break;
     }
     return true;

@@ -8,10 +8,11 @@ static bool merge_reshapes(npuc_builder *builder, npuc_node *outer, const int64_
     if (outer->op != NPUC_OP_RESHAPE || inner->op != NPUC_OP_RESHAPE)
         return false;
     npuc_node *x = npuc_node_input(inner, 0), *merged = npuc_rewrite_copy_on(builder, outer, x);
-    if (npuc_node_sole_reader(inner) != NULL) {
+    bool is_last_reader = npuc_node_sole_reader(inner) != NULL;
+    if (is_last_reader)
         npuc_rewrite_absorb(builder, merged, inner);
+    if (is_last_reader || npuc_holds_needed_origin(inner))
         npuc_builder_inherit(builder, x, inner);
-    }
     return npuc_rewrite_replace(builder, outer, merged);
 }
 

@@ -29,10 +29,13 @@ static bool would_lose_origin(const npuc_node *inner, const npuc_node *outer)
 static void take_over(npuc_builder *builder, npuc_node *merged, const npuc_node *inner,
                       const npuc_node *outer)
 {
-    npuc_rewrite_absorb(builder, merged, inner);
-    if (npuc_match_transpose(inner))
+    bool is_last_reader = npuc_node_sole_reader(inner) != NULL;
+    if (is_last_reader)
+        npuc_rewrite_absorb(builder, merged, inner);
+    bool is_needed = npuc_holds_needed_origin(inner);
+    if (npuc_match_transpose(inner) && (is_last_reader || is_needed))
         npuc_rewrite_untranspose_origins(builder, npuc_node_input(inner, 0), inner);
-    else if (npuc_match_transpose(outer) && npuc_holds_needed_origin(inner))
+    else if (is_needed)
         npuc_builder_inherit_transposed(builder, merged, inner, &inner->attrs.view.shape,
                                         &outer->attrs.view.perm);
 }
@@ -46,8 +49,7 @@ static bool merge_views(npuc_builder *builder, npuc_node *outer, const int64_t *
         return false;
     npuc_view view = compose(&inner->attrs.view, &outer->attrs.view);
     npuc_node *merged = npuc_build_view(builder, npuc_node_input(inner, 0), &view);
-    if (npuc_node_sole_reader(inner) != NULL)
-        take_over(builder, merged, inner, outer);
+    take_over(builder, merged, inner, outer);
     return npuc_rewrite_replace(builder, outer, merged);
 }
 
