@@ -12,7 +12,7 @@ typedef struct printer {
     npuc_print_options options;
     npuc_buffer *out;
     npuc_arena arena;
-    npuc_name_table first_named;
+    npuc_text_names first_named;
     uint32_t *numbers; /* by id: an unnamed node's number, or what tells a node from an earlier namesake */
     uint32_t unnamed_count, repeat_count;
 } printer;
@@ -52,9 +52,9 @@ static void assign_number(printer *p, const npuc_node *node)
 {
     if (node->name == NULL)
         p->numbers[node->id] = p->unnamed_count++;
-    else if (npuc_name_table_find(&p->first_named, node->name) != NULL)
+    else if (npuc_text_names_find(&p->first_named, node->name) != NULL)
         p->numbers[node->id] = ++p->repeat_count;
-    else if (!npuc_name_table_add(&p->arena, &p->first_named, node->name, node))
+    else if (!npuc_text_names_add(&p->arena, &p->first_named, node->name, node))
         p->out->failed = true;
 }
 

@@ -146,7 +146,7 @@ uint32_t npuc_text_checksum(const void *data, size_t size)
 }
 
 /* The entry with this name, or the free one where it belongs. */
-static struct npuc_name_entry *probe(const npuc_name_table *table, const char *name)
+static struct npuc_name_entry *probe(const npuc_text_names *table, const char *name)
 {
     size_t at = npuc_text_checksum(name, strlen(name)) % table->capacity;
     while (table->entries[at].name != NULL && strcmp(table->entries[at].name, name) != 0)
@@ -154,16 +154,16 @@ static struct npuc_name_entry *probe(const npuc_name_table *table, const char *n
     return &table->entries[at];
 }
 
-const npuc_node *npuc_name_table_find(const npuc_name_table *table, const char *name)
+const npuc_node *npuc_text_names_find(const npuc_text_names *table, const char *name)
 {
     return table->capacity == 0 ? NULL : probe(table, name)->node;
 }
 
-bool npuc_name_table_add(npuc_arena *arena, npuc_name_table *table, const char *name, const npuc_node *node)
+bool npuc_text_names_add(npuc_arena *arena, npuc_text_names *table, const char *name, const npuc_node *node)
 {
     if (2 * table->count >= table->capacity) {
         size_t capacity = 4 * table->count + 61;
-        npuc_name_table grown = {NPUC_NEW(arena, struct npuc_name_entry, capacity), table->count, capacity};
+        npuc_text_names grown = {NPUC_NEW(arena, struct npuc_name_entry, capacity), table->count, capacity};
         if (grown.entries == NULL)
             return false;
         for (size_t i = 0; i < table->capacity; i++)
