@@ -46,6 +46,16 @@ static outcome relocate_x86_64(uint32_t *word, const npuc_relocation *r)
                                                                  : UNKNOWN;
 }
 
+/* Turns ADRP into ADR, as erratum 843419 of the Cortex-A53 asks near the end of a page. It reaches, because a
+ * function's tables are placed right after it. */
+static outcome point_at_page(uint32_t *word, int64_t distance)
+{
+    set_field(word, 31, 1, 0);
+    set_field(word, 29, 2, distance);
+    set_field(word, 5, 19, distance >> 2);
+    return if_fits(distance, 21);
+}
+
 /* The offset in a page, in units of the access. The image starts on a page, so this is not an absolute
  * address. */
 static outcome set_page_offset(uint32_t *word, int64_t target, int unit_bytes)
@@ -56,7 +66,7 @@ static outcome set_page_offset(uint32_t *word, int64_t target, int unit_bytes)
 
 static outcome relocate_aarch64(uint32_t *word, const npuc_relocation *r)
 {
-    int64_t distance = r->target - r->place, pages = (r->target >> 12) - (r->place >> 12);
+    int64_t distance = r->target - r->place;
     switch (r->type) {
     case R_AARCH64_PREL32:
         return add_to_word(word, distance);
@@ -65,9 +75,7 @@ static outcome relocate_aarch64(uint32_t *word, const npuc_relocation *r)
         set_field(word, 0, 26, distance >> 2);
         return if_fits(distance, 28);
     case R_AARCH64_ADR_PREL_PG_HI21:
-        set_field(word, 29, 2, pages);
-        set_field(word, 5, 19, pages >> 2);
-        return if_fits(pages, 21);
+        return point_at_page(word, (r->target & ~INT64_C(4095)) - r->place);
     case R_AARCH64_ADD_ABS_LO12_NC:
     case R_AARCH64_LDST8_ABS_LO12_NC:
         return set_page_offset(word, r->target, 1);
@@ -101,21 +109,6 @@ static outcome relocate_thumb_branch(uint32_t *word, int64_t distance)
     return if_fits(distance, 25);
 }
 
-/* A conditional B.W, whose offset is S:J2:J1:imm6:imm11:0. */
-static outcome relocate_thumb_conditional(uint32_t *word, int64_t distance)
-{
-    distance +=
-        sign_extend(field(*word, 10, 1) << 20 | field(*word, 27, 1) << 19 | field(*word, 29, 1) << 18 |
-                        field(*word, 0, 6) << 12 | field(*word, 16, 11) << 1,
-                    21);
-    set_field(word, 10, 1, distance >> 20);
-    set_field(word, 27, 1, distance >> 19);
-    set_field(word, 29, 1, distance >> 18);
-    set_field(word, 0, 6, distance >> 12);
-    set_field(word, 16, 11, distance >> 1);
-    return if_fits(distance, 21);
-}
-
 static outcome relocate_thumb(uint32_t *word, const npuc_relocation *r)
 {
     switch (r->type) {
@@ -124,8 +117,6 @@ static outcome relocate_thumb(uint32_t *word, const npuc_relocation *r)
     case R_ARM_THM_PC22: /* R_ARM_THM_CALL in the supplement */
     case R_ARM_THM_JUMP24:
         return relocate_thumb_branch(word, r->target - r->place);
-    case R_ARM_THM_JUMP19:
-        return relocate_thumb_conditional(word, r->target - r->place);
     default:
         return UNKNOWN;
     }
