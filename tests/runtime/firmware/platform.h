@@ -1,0 +1,20 @@
+/* What the runner needs of a machine that has no C library. */
+#ifndef NPUC_TESTS_PLATFORM_H
+#define NPUC_TESTS_PLATFORM_H
+
+#include "base/bytes.h"
+
+/* Aligned to 4096 bytes, and large enough for any test. */
+uint8_t *platform_memory(void);
+
+/* Returns the file's size. */
+size_t platform_read(const char *path, uint8_t *data, size_t capacity);
+void platform_write(const char *path, npuc_bytes contents);
+
+/* Where the code can be run. */
+const uint8_t *platform_code(npuc_bytes image);
+
+/* The platform starts this, and exits with its result. */
+int run(void);
+
+#endif
