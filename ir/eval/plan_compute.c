@@ -52,7 +52,27 @@ static npuc_slot regroup_weights(npuc_planner *planner, npuc_slot weights, int64
     return npuc_plan_transposed(planner, weights, &(npuc_ints){4, {0, 2, 1, 3}});
 }
 
-void npuc_plan_conv(npuc_planner *planner, const npuc_task *task)
+static void plan_depthwise(npuc_planner *planner, const npuc_task *task)
+{
+    const npuc_window *window = &task->attrs->window;
+    npuc_slot *weights = &task->inputs[1];
+    int64_t taps = npuc_type_product(&weights->type, 2, weights->type.rank);
+    npuc_depthwise_params params = {
+        .planes = window->channels_last ? 1 : (uint32_t)window->groups,
+        .inner = window->channels_last ? (uint32_t)window->groups : 1,
+        .has_bias = task->input_count == 3,
+    };
+    describe_axes(task, params.axes);
+    if (params.inner > 1) {
+        weights->type = (npuc_type){NPUC_F32, 2, {window->groups, taps}};
+        *weights = npuc_plan_transposed(planner, *weights, &(npuc_ints){2, {1, 0}});
+    }
+    int64_t elements = npuc_type_elements(&task->result.type);
+    int64_t rows = elements / params.inner / params.axes[NPUC_MAX_SPATIAL_RANK - 1].out;
+    npuc_planner_add(planner, NPUC_CALL(depthwise, &params, rows), task, 2 * (uint64_t)(elements * taps));
+}
+
+static void plan_by_panels(npuc_planner *planner, const npuc_task *task)
 {
     const npuc_window *window = &task->attrs->window;
     const npuc_type *result = &task->result.type, *weights = &task->inputs[1].type;
@@ -77,6 +97,16 @@ void npuc_plan_conv(npuc_planner *planner, const npuc_task *task)
         conv, &params, result->dims[0] * window->groups * npuc_ceil_div(positions, NPUC_PANEL_LANES));
     call.spec.scratch_bytes = panel_bytes(depth);
     npuc_planner_add(planner, call, task, 2 * (uint64_t)(npuc_type_elements(result) * depth));
+}
+
+void npuc_plan_conv(npuc_planner *planner, const npuc_task *task)
+{
+    const npuc_type *weights = &task->inputs[1].type;
+    bool is_depthwise = weights->dims[0] == task->attrs->window.groups && weights->dims[1] == 1;
+    if (task->op == NPUC_OP_CONV && weights->dtype == NPUC_F32 && is_depthwise)
+        plan_depthwise(planner, task);
+    else
+        plan_by_panels(planner, task);
 }
 
 void npuc_plan_pool(npuc_planner *planner, const npuc_task *task)

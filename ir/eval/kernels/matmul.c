@@ -31,13 +31,19 @@ NPUC_INLINE strip find_strip(const npuc_matmul_params *p, uint32_t item)
 
 NPUC_INLINE void gather_panel(npuc_word *restrict panel, const npuc_word *restrict b, strip s, size_t depth)
 {
+    if (s.b_column_stride != 1) { /* Read b in its own order. */
+        for (size_t lane = 0; lane < LANES; lane++)
+            for (size_t k = 0; k < depth; k++)
+                panel[k * LANES + lane] = lane < s.lanes ? b[lane * s.b_column_stride + k] : 0;
+        return;
+    }
     for (size_t k = 0; k < depth; k++) {
-        if (s.lanes == LANES && s.b_column_stride == 1) {
+        if (s.lanes == LANES) {
             npuc_move_run(sizeof *b, panel, k * LANES, b, k * s.b_row_stride, LANES);
             continue;
         }
         for (size_t lane = 0; lane < LANES; lane++)
-            panel[k * LANES + lane] = lane < s.lanes ? b[k * s.b_row_stride + lane * s.b_column_stride] : 0;
+            panel[k * LANES + lane] = lane < s.lanes ? b[k * s.b_row_stride + lane] : 0;
     }
 }
 

@@ -122,6 +122,15 @@ typedef struct npuc_conv_params {
     int32_t is_float, has_bias, channels_last, is_transposed;
 } npuc_conv_params;
 
+/* (x, weights[planes, window..., inner], bias if it has one, result) of float32, as [N, planes, spatial...,
+ * inner]. The channels are the planes or the inner axis, and the other is 1. An item is a row of the result.
+ */
+typedef struct npuc_depthwise_params {
+    npuc_window_axis axes[NPUC_MAX_SPATIAL_RANK];
+    uint32_t planes, inner;
+    int32_t has_bias;
+} npuc_depthwise_params;
+
 /* (a, b, bias if it has one, result) of a 32- or 64-bit type. `batches` walks the matrices of a and b, with
  * rows of one. An item is NPUC_PANEL_LANES columns of one result matrix. Scratch holds a panel. */
 typedef struct npuc_matmul_params {
@@ -130,9 +139,9 @@ typedef struct npuc_matmul_params {
     int32_t dtype, has_bias, transpose_b;
 } npuc_matmul_params;
 
-npuc_kernel npuc_kernel_binary, npuc_kernel_cast, npuc_kernel_conv, npuc_kernel_copy, npuc_kernel_dequantize,
-    npuc_kernel_gather, npuc_kernel_interpolate, npuc_kernel_matmul, npuc_kernel_pad, npuc_kernel_pool,
-    npuc_kernel_quantize, npuc_kernel_reduce, npuc_kernel_select, npuc_kernel_softmax, npuc_kernel_table,
-    npuc_kernel_unary;
+npuc_kernel npuc_kernel_binary, npuc_kernel_cast, npuc_kernel_conv, npuc_kernel_copy, npuc_kernel_depthwise,
+    npuc_kernel_dequantize, npuc_kernel_gather, npuc_kernel_interpolate, npuc_kernel_matmul, npuc_kernel_pad,
+    npuc_kernel_pool, npuc_kernel_quantize, npuc_kernel_reduce, npuc_kernel_select, npuc_kernel_softmax,
+    npuc_kernel_table, npuc_kernel_unary;
 
 #endif

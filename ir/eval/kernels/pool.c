@@ -1,24 +1,10 @@
 /* Max and average pooling. A window that holds only padding gives the type's least value, or 0. */
 #include "ir/eval/kernels/combine.h"
-
-/* The taps of a window that fall inside the operand. */
-typedef struct span {
-    uint32_t first, count;
-} span;
-
-NPUC_INLINE span clip_window(npuc_window_axis axis, uint32_t position)
-{
-    int32_t origin = (int32_t)(position * axis.stride) - axis.pad_before;
-    if (origin >= (int32_t)axis.in)
-        return (span){0, 0};
-    uint32_t skipped = origin < 0 ? ((uint32_t)-origin - 1) / axis.dilation + 1 : 0;
-    uint32_t reached = npuc_min_u32(axis.size, (axis.in - 1 - (uint32_t)origin) / axis.dilation + 1);
-    return (span){(uint32_t)origin + skipped * axis.dilation, reached > skipped ? reached - skipped : 0};
-}
+#include "ir/eval/kernels/span.h"
 
 /* One item: its window, and where its results go. */
 typedef struct window {
-    span z, y, x;
+    npuc_span z, y, x;
     size_t outer;
     ptrdiff_t to;
 } window;
@@ -27,9 +13,9 @@ NPUC_INLINE window find_window(const npuc_pool_params *p, uint32_t item)
 {
     const npuc_window_axis *axes = p->axes;
     uint32_t row = item / axes[2].out, plane = row / axes[1].out;
-    return (window){clip_window(axes[0], plane % axes[0].out), clip_window(axes[1], row % axes[1].out),
-                    clip_window(axes[2], item % axes[2].out), plane / axes[0].out,
-                    (ptrdiff_t)item * p->inner};
+    return (window){
+        npuc_clip_window(axes[0], plane % axes[0].out), npuc_clip_window(axes[1], row % axes[1].out),
+        npuc_clip_window(axes[2], item % axes[2].out), plane / axes[0].out, (ptrdiff_t)item * p->inner};
 }
 
 NPUC_INLINE void start_window(const npuc_pool_params *p, int32_t dtype, void *result, ptrdiff_t to,

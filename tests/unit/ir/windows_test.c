@@ -163,6 +163,8 @@ static npuc_node *build_windowed(npuc_builder *builder, npuc_op op, uint32_t *se
     npuc_window w = pick_window(rank, op == NPUC_OP_CONV_TRANSPOSE ? -1 : 0, seed);
     w.groups = is_pool ? 1 : pick(seed, 1, 3);
     int64_t ins = pick(seed, 0, 3) > 0 ? pick(seed, 1, 3) : 300 / count_taps(&w), outs = pick(seed, 1, 5);
+    if (!is_pool && pick(seed, 0, 3) == 0)
+        ins = outs = 1; /* depthwise */
     npuc_type x = {dtype, rank + 2, {pick(seed, 1, 2)}};
     npuc_type weights = {dtype, rank + 2, {w.groups * (is_plain ? outs : ins), is_plain ? ins : outs}};
     x.dims[npuc_window_channel_axis(&w)] = w.groups * ins;
@@ -181,7 +183,7 @@ static void check_shapes(npuc_op op, npuc_node *(*build)(npuc_builder *, npuc_op
                          double (*define)(const npuc_node *, npuc_ints))
 {
     uint32_t seed = op;
-    for (int round = 0; round < 100; round++) {
+    for (int round = 0; round < 200; round++) {
         npuc_error err;
         npuc_builder builder = {.graph = npuc_graph_create(), .err = &err};
         npuc_node *node = build(&builder, op, &seed);
