@@ -5,7 +5,7 @@
 #include "base/checked.h"
 #include "ethos-u/checker.h"
 
-/* Far more than any network needs (MobileNetV2 takes a few million steps), yet done in seconds. */
+/* Far more than any network needs, yet done in seconds. */
 #define WORK_LIMIT ((int64_t)1 << 31)
 
 const char *npuc_ethos_rule_name(npuc_ethos_rule rule)
