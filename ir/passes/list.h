@@ -15,6 +15,7 @@ extern const npuc_pass npuc_pass_fold_pads;
 extern const npuc_pass npuc_pass_fold_scales;
 extern const npuc_pass npuc_pass_form_depthwise;
 extern const npuc_pass npuc_pass_form_dequantize;
+extern const npuc_pass npuc_pass_form_real_products;
 extern const npuc_pass npuc_pass_form_requantize;
 extern const npuc_pass npuc_pass_form_reshapes;
 extern const npuc_pass npuc_pass_form_tables;
