@@ -3,8 +3,7 @@
 #include "base/checked.h"
 
 enum {
-    MAX_BLOCK_DEPENDENCY = 3,
-    JOB_INPUT_BYTES = 32, /* of each pixel, in an operation that sums over its input channels */
+    MAX_BLOCK_DEPENDENCY = 3
 };
 
 typedef struct interval {
@@ -144,7 +143,7 @@ static extent clipped_extent(const npuc_ethos_feature_map *map, box part)
 }
 
 /* A job makes an output block or, if the operation sums over channels, adds one slice of those to it.
- * A number past the last job counts from the first again, which can only add caution. */
+ * Assuming the widest slices, and counting from the first job again after the last, can only add caution. */
 static bool job_reads(const npuc_ethos_kernel *kernel, int64_t job, extent bytes)
 {
     const npuc_ethos_window *window = &kernel->window;
@@ -152,7 +151,7 @@ static bool job_reads(const npuc_ethos_kernel *kernel, int64_t job, extent bytes
                 (kernel->code == NPUC_ETHOS_OP_POOL && kernel->mode == NPUC_ETHOS_POOL_REDUCE_SUM);
     bool upscales = window->upscale != NPUC_ETHOS_UPSCALE_NONE;
     interval slice =
-        take_piece(&job, sums ? kernel->ifm.depth : 1, JOB_INPUT_BYTES / kernel->ifm.element_bytes);
+        take_piece(&job, sums ? kernel->ifm.depth : 1, kernel->ifm.element_bytes == 2 ? 16 : 32);
     box output = output_block(kernel, job);
     box input = {
         input_interval(output.y, window->stride_y, (window->height - 1) * window->dilation_y + 1,
