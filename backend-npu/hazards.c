@@ -150,8 +150,7 @@ static bool job_reads(const npuc_ethos_kernel *kernel, int64_t job, extent bytes
     bool sums = kernel->code == NPUC_ETHOS_OP_CONV ||
                 (kernel->code == NPUC_ETHOS_OP_POOL && kernel->mode == NPUC_ETHOS_POOL_REDUCE_SUM);
     bool upscales = window->upscale != NPUC_ETHOS_UPSCALE_NONE;
-    interval slice =
-        take_piece(&job, sums ? kernel->ifm.depth : 1, kernel->ifm.element_bytes == 2 ? 16 : 32);
+    interval slice = take_piece(&job, sums ? kernel->ifm.depth : 1, kernel->ifm.element_bytes == 2 ? 16 : 32);
     box output = output_block(kernel, job);
     box input = {
         input_interval(output.y, window->stride_y, (window->height - 1) * window->dilation_y + 1,

@@ -24,7 +24,7 @@ static bool is_choice(npuc_ethos_elementwise_mode mode)
 /* The view on the grid of `like`, in a new tensor unless it is on that grid already. */
 static npuc_npu_view regrid(npuc_npu_lowering *lowering, const npuc_npu_view *view, const npuc_npu_view *like)
 {
-    if (view->dtype == like->dtype && view->scale == like->scale && view->zero_point == like->zero_point)
+    if (npuc_npu_view_same_grid(view, like))
         return *view;
     npuc_npu_view copy = npuc_npu_plain_scratch(lowering, view, like->dtype);
     copy.scale = like->scale;
@@ -53,27 +53,34 @@ static void unify_types(npuc_npu_lowering *lowering, npuc_npu_view operands[2])
     operands[changed] = regrid(lowering, &operands[changed], &like);
 }
 
-static double constant_real(const npuc_use *use, int64_t index)
+/* A constant operand. Floats beyond `limit` saturate the result as surely as the limit itself does. */
+typedef struct constant {
+    const npuc_use *use;
+    double limit;
+} constant;
+
+static double constant_real(const constant *operand, int64_t index)
 {
+    const npuc_use *use = operand->use;
     const npuc_type *type = &use->value->type;
     double value = npuc_element_real(use->value->data, type->dtype, index);
     const npuc_grid *grid = use->grid;
     if (grid == NULL)
-        return value;
+        return fabs(value) > operand->limit ? copysign(operand->limit, value) : value;
     int64_t channel =
         grid->count == 1 ? 0 : index / npuc_type_product(type, grid->axis + 1, type->rank) % grid->count;
     return (value - npuc_grid_zero_point(grid, channel)) * npuc_grid_scale(grid, channel);
 }
 
 /* Stores a constant on the grid of `like`. Returns the largest error, as a real number. */
-static double store_constant(npuc_npu_lowering *lowering, const npuc_use *use, const npuc_npu_view *like,
+static double store_constant(npuc_npu_lowering *lowering, const constant *operand, const npuc_npu_view *like,
                              npuc_npu_view *out_view)
 {
-    const npuc_type *type = &use->value->type;
+    const npuc_type *type = &operand->use->value->type;
     void *data = npuc_npu_alloc(lowering, npuc_type_elements(type), npuc_dtype_size(like->dtype));
     double error = 0;
     for (int64_t i = 0, count = npuc_type_elements(type); data != NULL && i < count; i++) {
-        double real = constant_real(use, i);
+        double real = constant_real(operand, i);
         npuc_element_set_real(data, like->dtype, i, nearbyint(real / like->scale) + like->zero_point);
         error = fmax(error,
                      fabs((npuc_element_real(data, like->dtype, i) - like->zero_point) * like->scale - real));
@@ -98,11 +105,11 @@ static npuc_npu_view constant_grid(const npuc_use *use, npuc_dtype dtype, double
     return like;
 }
 
-static bool measure_constant(npuc_npu_lowering *lowering, const npuc_use *use, double *out_largest)
+static bool measure_constant(npuc_npu_lowering *lowering, const constant *operand, double *out_largest)
 {
     *out_largest = 0;
-    for (int64_t i = 0, count = npuc_type_elements(&use->value->type); i < count; i++) {
-        double real = constant_real(use, i);
+    for (int64_t i = 0, count = npuc_type_elements(&operand->use->value->type); i < count; i++) {
+        double real = constant_real(operand, i);
         if (!(fabs(real) <= FLT_MAX))
             return npuc_npu_refuse(lowering, NPUC_RULE_QUANTIZATION, "use a finite constant",
                                    "its constant holds %g, which no integer stands for", real);
@@ -116,19 +123,21 @@ static bool quantize_constant(npuc_npu_lowering *lowering, const npuc_use *use,
                               npuc_ethos_elementwise_mode mode, const npuc_npu_view *other,
                               const npuc_npu_view *result, npuc_npu_view *out_view)
 {
-    double largest;
-    if (!measure_constant(lowering, use, &largest))
+    double other_range = (double)npuc_npu_view_magnitude(other) * other->scale, largest;
+    double result_range = (double)npuc_npu_view_magnitude(result) * result->scale;
+    const constant operand = {use, mode == NPUC_ETHOS_MUL ? INFINITY : other_range + result_range};
+    if (!measure_constant(lowering, &operand, &largest))
         return false;
     if (is_choice(mode)) {
-        (void)store_constant(lowering, use, result, out_view);
+        (void)store_constant(lowering, &operand, result, out_view);
         return true;
     }
-    double gain = (is_sum(mode) ? 1 : (double)npuc_npu_view_magnitude(other) * other->scale) / result->scale;
+    double gain = (is_sum(mode) ? 1 : other_range) / result->scale;
     npuc_npu_view like = constant_grid(use, other->dtype, largest);
-    double error = gain * store_constant(lowering, use, &like, out_view);
+    double error = gain * store_constant(lowering, &operand, &like, out_view);
     if (error > slight_constant_error && other->dtype != NPUC_I16) {
         like = constant_grid(use, NPUC_I16, largest);
-        error = gain * store_constant(lowering, use, &like, out_view);
+        error = gain * store_constant(lowering, &operand, &like, out_view);
     }
     if (error > max_constant_error)
         return npuc_npu_refuse(

@@ -39,19 +39,26 @@ static void requantize_by_table(npuc_npu_lowering *lowering, const npuc_npu_view
     npuc_npu_look_up_bytes(lowering, from, entries, to);
 }
 
+/* The maximum with the least integer: of all operations that change nothing, the fastest. */
+static void copy_unchanged(npuc_npu_lowering *lowering, npuc_npu_view from, npuc_npu_view to)
+{
+    from.zero_point = to.zero_point = 0;
+    npuc_npu_view least = npuc_npu_scalar(lowering, &from, (int32_t)npuc_dtype_describe(from.dtype)->min);
+    npuc_npu_arithmetic(lowering, NPUC_ETHOS_MAX, &from, &least, 0, &to);
+}
+
 void npuc_npu_copy(npuc_npu_lowering *lowering, const npuc_npu_view *from, const npuc_npu_view *to)
 {
-    if (from->scale != to->scale && maps_whole_byte_tensors(from, to)) {
+    if (npuc_npu_view_same_grid(from, to)) {
+        copy_unchanged(lowering, *from, *to);
+    } else if (from->scale != to->scale && maps_whole_byte_tensors(from, to)) {
         requantize_by_table(lowering, from, to);
-        return;
+    } else {
+        npuc_npu_operation operation = npuc_npu_plain_operation(NPUC_ETHOS_OP_POOL, NPUC_ETHOS_POOL_AVERAGE);
+        if (from->scale != to->scale)
+            operation.scale = npuc_npu_scale_above(lowering, (double)from->scale / to->scale);
+        npuc_npu_pointwise(lowering, &operation, from, NULL, to);
     }
-    npuc_npu_operation operation = npuc_npu_plain_operation(NPUC_ETHOS_OP_POOL, NPUC_ETHOS_POOL_AVERAGE);
-    npuc_npu_view source = *from, destination = *to;
-    if (from->scale != to->scale)
-        operation.scale = npuc_npu_scale_above(lowering, (double)from->scale / to->scale);
-    else if (from->zero_point == to->zero_point)
-        source.zero_point = destination.zero_point = 0;
-    npuc_npu_pointwise(lowering, &operation, &source, NULL, &destination);
 }
 
 npuc_npu_view npuc_npu_gather(npuc_npu_lowering *lowering, const npuc_npu_view *from)

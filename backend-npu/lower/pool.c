@@ -41,8 +41,7 @@ static void add_maximum(npuc_npu_lowering *lowering, npuc_npu_slide *slide)
 {
     npuc_npu_view result = slide->result;
     const npuc_npu_view *input = &slide->input;
-    bool converts = input->dtype != result.dtype || input->scale != result.scale ||
-                    input->zero_point != result.zero_point;
+    bool converts = !npuc_npu_view_same_grid(input, &result);
     npuc_npu_view maxima = result;
     if (converts) {
         maxima = npuc_npu_plain_scratch(lowering, &result, input->dtype);
@@ -71,8 +70,7 @@ void npuc_npu_lower_max_pool(npuc_npu_lowering *lowering)
 static bool hardware_can_count(const npuc_npu_slide *slide)
 {
     const npuc_npu_axis *y = &slide->operation.y, *x = &slide->operation.x;
-    return slide->input.scale == slide->result.scale && slide->input.dtype == slide->result.dtype &&
-           slide->input.zero_point == slide->result.zero_point && y->taps <= MAX_PADDED_AVERAGE &&
+    return npuc_npu_view_same_grid(&slide->input, &slide->result) && y->taps <= MAX_PADDED_AVERAGE &&
            x->taps <= MAX_PADDED_AVERAGE;
 }
 

@@ -10,6 +10,11 @@ int64_t npuc_npu_view_elements(const npuc_npu_view *view)
     return count;
 }
 
+bool npuc_npu_view_same_grid(const npuc_npu_view *a, const npuc_npu_view *b)
+{
+    return a->dtype == b->dtype && a->scale == b->scale && a->zero_point == b->zero_point;
+}
+
 int64_t npuc_npu_view_magnitude(const npuc_npu_view *view)
 {
     const npuc_dtype_info *type = npuc_dtype_describe(view->dtype);

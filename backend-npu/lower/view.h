@@ -21,6 +21,9 @@ typedef struct npuc_npu_view {
 
 int64_t npuc_npu_view_elements(const npuc_npu_view *view);
 
+/* Whether both have one type, and give each of its integers the same meaning. */
+bool npuc_npu_view_same_grid(const npuc_npu_view *a, const npuc_npu_view *b);
+
 /* The largest distance of any integer of the view's type from its zero point. */
 int64_t npuc_npu_view_magnitude(const npuc_npu_view *view);
 

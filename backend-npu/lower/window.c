@@ -95,7 +95,10 @@ static walk plan_walk(const npuc_npu_slide *slide, int view_axis)
                  .input_size = slide->input.size[view_axis],
                  .result_size = slide->result.size[view_axis],
                  .crops = slide->crops};
-    int64_t max_dilation = slide->operation.filter != NULL ? 2 : 1;
+    /* The limits on a filter's size count the gaps that the hardware's dilation leaves, but not those of a
+     * step. */
+    bool is_small = npuc_npu_reach(given) <= MAX_FILTER_HEIGHT;
+    int64_t max_dilation = slide->operation.filter != NULL && is_small ? 2 : 1;
     if (given->stride <= NPUC_NPU_MAX_STRIDE && given->dilation <= max_dilation)
         return plan;
 
