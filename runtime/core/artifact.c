@@ -225,14 +225,18 @@ static const char *check_step(const npuc_artifact *artifact, const npuc_stored_s
 
 static npuc_fault check_records(const npuc_artifact *artifact)
 {
-    const char *wrong;
-    for (size_t role = 0; role < NPUC_ROLE_COUNT; role++)
-        for (size_t i = 0; i < artifact->tensors[role].count; i++)
-            if ((wrong = check_tensor(artifact, record_at(&artifact->tensors[role], i))) != NULL)
+    for (size_t role = 0; role < NPUC_ROLE_COUNT; role++) {
+        for (size_t i = 0; i < artifact->tensors[role].count; i++) {
+            const char *wrong = check_tensor(artifact, record_at(&artifact->tensors[role], i));
+            if (wrong != NULL)
                 return invalid(wrong, i);
-    for (size_t i = 0; i < artifact->steps.count; i++)
-        if ((wrong = check_step(artifact, record_at(&artifact->steps, i))) != NULL)
+        }
+    }
+    for (size_t i = 0; i < artifact->steps.count; i++) {
+        const char *wrong = check_step(artifact, record_at(&artifact->steps, i));
+        if (wrong != NULL)
             return invalid(wrong, i);
+    }
     return no_fault;
 }
 

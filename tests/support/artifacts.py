@@ -25,7 +25,7 @@ def checksum(data):
 
 
 def one_call(level, code, entry, work_items, inputs, outputs):
-    """An artifact that calls one function on the inputs and the outputs, which are arrays like those given."""
+    """An artifact that calls one function, on inputs and outputs like the given arrays."""
     offsets, records, arena_bytes = [], [], 0
     for array in [*inputs, *outputs]:
         dims = [*array.shape, *[0] * (8 - array.ndim)]

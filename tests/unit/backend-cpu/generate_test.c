@@ -85,7 +85,7 @@ static void test_works_in_an_unusual_host(void **state)
     signal(SIGCHLD, SIG_IGN);
     npuc_status status = generate(NPUC_CPU_X86_64);
     signal(SIGCHLD, SIG_DFL);
-    for (int i = 0; i < 3; i++) {
+    for (int i = 0; i < 3 && saved[i] >= 0; i++) {
         dup2(saved[i], i);
         close(saved[i]);
     }
