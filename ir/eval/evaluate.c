@@ -11,8 +11,9 @@ enum {
     SCRATCH_ALIGNMENT = 64
 };
 
-/* Bounds on each node that is folded, so that a few bytes of model cannot ask for all memory or hours. */
+/* Bounds on folding, so that a few bytes of model cannot ask for all memory or hours. */
 #define MAX_FOLDED_BYTES (UINT64_C(1) << 30)
+#define MAX_FOLDED_TOTAL_BYTES (UINT64_C(1) << 32)
 #define MAX_FOLDED_COST (UINT64_C(1) << 36)
 
 /* Where the places of a plan are. */
@@ -269,8 +270,16 @@ static npuc_status run_ancestors(run *r, const npuc_node *node, bool *out_is_con
     NPUC_TRY(schedule_ancestors(r, node, out_is_constant, err));
     if (!*out_is_constant)
         return NPUC_OK;
-    for (size_t i = 0; i < r->order.count; i++)
+    uint64_t total_bytes = 0;
+    for (size_t i = 0; i < r->order.count; i++) {
         NPUC_TRY(check_size(r->order.items[i], err));
+        total_bytes += npuc_type_bytes(&r->order.items[i]->type);
+    }
+    if (total_bytes > MAX_FOLDED_TOTAL_BYTES)
+        return npuc_fail(err, NPUC_UNSUPPORTED,
+                         "the steps to a constant would take %" PRIu64 " bytes in all; at most %" PRIu64
+                         " are supported",
+                         total_bytes, MAX_FOLDED_TOTAL_BYTES);
     return compute_all(r, err);
 }
 

@@ -93,6 +93,9 @@ static void absurd_constants_are_refused(void **state)
         {"%c = constant 1 : f32[1] %v = view %c {step = [0]} : f32[268435457] %y = reduce_sum %v {axes = "
          "[0]}",
          "float32[268435457] would take 1073741828 bytes"},
+        {"%c = constant 1 : f32[1] %v = view %c {step = [0]} : f32[268435456] "
+         "%1 = neg %v %2 = neg %1 %3 = neg %2 %4 = neg %3",
+         "5368709120 bytes in all"},
         {"%c = constant 1 : f32[1,1] %v = view %c {step = [0,0]} : f32[8192,8192] %y = matmul %v, %v",
          "operations to compute"},
         {"%c = constant 1 : f32[1,1,2] %y = conv_transpose %c, %c {stride = [2147483647], pad_before = "
