@@ -167,6 +167,13 @@ static int64_t compute_one(const operation *op, int64_t a, int64_t b)
     return a * ((int64_t)1 << b);
 }
 
+/* Softmax shows that a product saturates, and that a sum of 33 bits survives if it is then shifted right. */
+static bool overflows(const operation *op, int64_t result)
+{
+    int64_t shifted = result >> op->output.shift;
+    return op->kernel->mode != NPUC_ETHOS_MUL && shifted != (int32_t)shifted;
+}
+
 static npuc_status compute_wide(npuc_ethos_patch *patch, const operation *op, int channel, npuc_error *err)
 {
     int mode = op->kernel->mode, live_lanes = npuc_ethos_live_lanes(&op->kernel->ofm, channel);
@@ -178,7 +185,7 @@ static npuc_status compute_wide(npuc_ethos_patch *patch, const operation *op, in
                 return npuc_fail(err, NPUC_UNSUPPORTED,
                                  "the result of a shift by %d is unknown without hardware", b);
             int64_t result = compute_one(op, a, b);
-            if (mode != NPUC_ETHOS_MUL && result != (int32_t)result)
+            if (overflows(op, result))
                 return npuc_fail(err, NPUC_UNSUPPORTED,
                                  "%s of %d and %d overflows 32 bits; the result is unknown without hardware",
                                  npuc_ethos_mode_name(NPUC_ETHOS_OP_ELEMENTWISE, (uint32_t)mode), a, b);

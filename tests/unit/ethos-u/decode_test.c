@@ -4,14 +4,22 @@
 #include "base/checked.h"
 #include "ethos-u/decode.h"
 #include "unit/check.h"
-#include "unit/ethos-u/rig.h"
+#include "unit/ethos-u/sample_stream.h"
 
-static npuc_status decode_first(rig *r, npuc_ethos_command *out_command)
+static npuc_status decode_first(const sample_stream *sample, npuc_ethos_command *out_command, npuc_error *err)
 {
     npuc_ethos_decoder decoder;
-    npuc_ethos_stream stream = rig_stream(r);
-    npuc_ethos_decoder_start(&decoder, &stream);
-    return npuc_ethos_decode_next(&decoder, out_command, &r->err);
+    npuc_ethos_decoder_start(&decoder, &sample->stream);
+    return npuc_ethos_decode_next(&decoder, out_command, err);
+}
+
+/* Turns every write of the register into one that no operation reads. */
+static void build_without(sample_stream *sample, const sample_step *steps, npuc_ethos_code omitted)
+{
+    sample_stream_build(sample, "ethos-u55-128", steps);
+    for (size_t i = 0; i < sample->count; i += sample->words[i] & NPUC_ETHOS_HAS_DATA ? 2 : 1)
+        if ((sample->words[i] & 0xFFFF) == omitted)
+            sample->words[i] = omitted & NPUC_ETHOS_HAS_DATA ? NPUC_ETHOS_DMA0_SKIP0 : NPUC_ETHOS_DMA0_SIZE0;
 }
 
 static void configurations_agree_with_their_words(void **state)
@@ -90,31 +98,32 @@ static void only_registers_in_use_must_be_written(void **state)
     (void)state;
     static const struct {
         npuc_ethos_code omitted;
-        rig_command needs_it[3], does_not[3];
+        sample_step needs_it[3], does_not[4];
     } cases[] = {
         {NPUC_ETHOS_WEIGHT_BASE, {RUN(CONV, 0)}, {RUN(POOL, 0)}},
         {NPUC_ETHOS_IFM_PAD_TOP, {RUN(POOL, 0)}, {RUN(ELEMENTWISE, NPUC_ETHOS_ADD)}},
-        {NPUC_ETHOS_IFM2_BASE0, {RUN(ELEMENTWISE, 0)}, {SET(IFM2_BROADCAST, 0x80), RUN(ELEMENTWISE, 0)}},
+        {NPUC_ETHOS_IFM2_BASE0,
+         {RUN(ELEMENTWISE, 0)},
+         {SET(IFM2_BROADCAST, 0x80), SET(IFM2_SCALAR, 1), RUN(ELEMENTWISE, 0)}},
         {NPUC_ETHOS_IFM2_PRECISION, {RUN(ELEMENTWISE, 0)}, {RUN(ELEMENTWISE, NPUC_ETHOS_ABS)}},
         {NPUC_ETHOS_OPB_SCALE, {RUN(ELEMENTWISE, NPUC_ETHOS_SUB)}, {RUN(ELEMENTWISE, NPUC_ETHOS_MUL)}},
-        {NPUC_ETHOS_OFM_SCALE, {RUN(POOL, 0)}, {SET(OFM_PRECISION, RIG_INT8), RUN(POOL, 0)}},
+        {NPUC_ETHOS_OFM_SCALE, {SET(OFM_PRECISION, 0x101), RUN(POOL, 0)}, {RUN(POOL, 0)}},
         {NPUC_ETHOS_IFM_STRIDE_C, {SET(IFM_PRECISION, 0x41), RUN(POOL, 0)}, {RUN(POOL, 0)}},
         {NPUC_ETHOS_IFM_BASE2, {SET(IFM_HEIGHT0_M1, 0), RUN(POOL, 0)}, {RUN(POOL, 0)}},
     };
-    rig r;
+    sample_stream sample;
+    npuc_error err;
     npuc_ethos_command command;
     for (size_t i = 0; i < NPUC_COUNT(cases); i++) {
-        rig_start(&r, "ethos-u55-128", cases[i].omitted);
-        rig_add(&r, cases[i].does_not);
-        assert_ok(decode_first(&r, &command), &r.err);
+        build_without(&sample, cases[i].does_not, cases[i].omitted);
+        assert_ok(decode_first(&sample, &command, &err), &err);
 
-        rig_start(&r, "ethos-u55-128", cases[i].omitted);
-        rig_add(&r, cases[i].needs_it);
-        assert_int_equal(decode_first(&r, &command), NPUC_BAD_STREAM);
+        build_without(&sample, cases[i].needs_it, cases[i].omitted);
+        assert_int_equal(decode_first(&sample, &command, &err), NPUC_BAD_STREAM);
         char message[80];
         snprintf(message, sizeof message, "register %s, which was never",
                  npuc_ethos_code_name(cases[i].omitted));
-        assert_contains(r.err.message, message);
+        assert_contains(err.message, message);
     }
 }
 
@@ -123,10 +132,9 @@ static void meaningless_commands_are_refused(void **state)
     (void)state;
     static const struct {
         const char *message;
-        rig_command commands[4];
+        sample_step steps[4];
     } cases[] = {
-        {"ends without a STOP", {{0}}},
-        {"0x00000004 is no Ethos-U55 or U65 command", {{true, 4}}},
+        {"0x00000004 is no Ethos-U55 or U65 command", {{4}}},
         {"(POOL): mode 3 is reserved", {RUN(POOL, 3)}},
         {"(ELEMENTWISE): mode 10 is reserved", {RUN(ELEMENTWISE, 10)}},
         {"reserved element size", {SET(IFM_PRECISION, 0xD), RUN(POOL, 0)}},
@@ -136,33 +144,46 @@ static void meaningless_commands_are_refused(void **state)
         {"reserved index type", {SET(ACTIVATION, 0x1000), RUN(POOL, 0)}},
         {"IFM_UPSCALE is 0x0003", {SET(IFM_UPSCALE, 3), RUN(POOL, 0)}},
         {"reserved number of cores", {SET(PARALLEL_MODE, 2), RUN(CONV, 0)}},
-        {"leaves an input of 0x2", {SET(IFM_PAD_BOTTOM, 2), RUN(POOL, 0)}},
+        {"leaves an input of 0x8", {SET(IFM_PAD_BOTTOM, 8), RUN(POOL, 0)}},
         {"no kernel with dilation 1x2 spans 1x2",
          {SET(KERNEL_STRIDE, 8), SET(KERNEL_WIDTH_M1, 1), RUN(CONV, 0)}},
     };
-    rig r;
+    sample_stream sample;
+    npuc_error err;
     npuc_ethos_command command;
     for (size_t i = 0; i < NPUC_COUNT(cases); i++) {
-        rig_start(&r, "ethos-u65-512", NPUC_ETHOS_OP_STOP);
-        rig_add(&r, cases[i].commands);
-        assert_int_equal(decode_first(&r, &command), NPUC_BAD_STREAM);
-        assert_contains(r.err.message, cases[i].message);
+        sample_stream_build(&sample, "ethos-u65-512", cases[i].steps);
+        assert_int_equal(decode_first(&sample, &command, &err), NPUC_BAD_STREAM);
+        assert_contains(err.message, cases[i].message);
     }
-    r.words[0] = NPUC_ETHOS_IFM_BASE0; /* without its data word */
-    r.word_count = 1;
-    assert_int_equal(decode_first(&r, &command), NPUC_BAD_STREAM);
+}
+
+static void a_stream_must_reach_its_stop(void **state)
+{
+    (void)state;
+    sample_stream sample;
+    npuc_error err;
+    npuc_ethos_command command;
+    sample_stream_build(&sample, "ethos-u55-32", (sample_step[]){{0}});
+    assert_ok(decode_first(&sample, &command, &err), &err);
+    assert_int_equal(command.code, NPUC_ETHOS_OP_STOP);
+    while (sample.stream.commands.size-- > 0) {
+        assert_int_equal(decode_first(&sample, &command, &err), NPUC_BAD_STREAM);
+        assert_contains(err.message, "ends without a STOP");
+    }
 }
 
 static void only_u65_has_40_bit_addresses(void **state)
 {
     (void)state;
-    rig r;
+    sample_stream sample;
+    npuc_error err;
     npuc_ethos_command command;
     for (int wide = 0; wide <= 1; wide++) {
-        rig_start(&r, wide ? "ethos-u65-256" : "ethos-u55-256", NPUC_ETHOS_OP_STOP);
-        rig_add(&r, COMMANDS({true, NPUC_ETHOS_IFM_BASE0, 3, 16}, SET_DATA(IFM_STRIDE_Y, 0xFFFFFFF0),
-                             RUN(POOL, 0)));
-        assert_ok(decode_first(&r, &command), &r.err);
+        sample_stream_build(&sample, wide ? "ethos-u65-256" : "ethos-u55-256",
+                            (sample_step[]){SET(IFM_STRIDE_Y, -16), SET(IFM_BASE0, 16), RUN(POOL, 0), {0}});
+        sample.words[sample.count - 4] = npuc_ethos_command_word(NPUC_ETHOS_IFM_BASE0, 3);
+        assert_ok(decode_first(&sample, &command, &err), &err);
         assert_int_equal(command.kernel.ifm.base[0], wide ? 0x300000010 : 16);
         assert_true(command.kernel.ifm.stride_y == (wide ? 0xFFFFFFF0LL : -16));
     }
@@ -211,6 +232,7 @@ int main(void)
         cmocka_unit_test(bad_payloads_are_refused),
         cmocka_unit_test(only_registers_in_use_must_be_written),
         cmocka_unit_test(meaningless_commands_are_refused),
+        cmocka_unit_test(a_stream_must_reach_its_stop),
         cmocka_unit_test(only_u65_has_40_bit_addresses),
         cmocka_unit_test(tile_spans_are_exact),
     };

@@ -7,24 +7,15 @@
 #include "unit/check.h"
 
 /* clang-format off */
-#define DEFAULT_MAP(map, base, precision) \
-    SET(map##_REGION, 1), SET(map##_PRECISION, precision), SET(map##_ZERO_POINT, 0), SET(map##_WIDTH0_M1, 1), \
-    SET(map##_HEIGHT0_M1, 1), SET(map##_HEIGHT1_M1, 1), SET_DATA(map##_BASE0, base), \
-    SET_DATA(map##_STRIDE_X, 8), SET_DATA(map##_STRIDE_Y, 16), SET_DATA(map##_STRIDE_C, 1)
+#define DENSE_MAP(map, base) SET(map##_BASE0, base), SET(map##_STRIDE_X, 8), SET(map##_STRIDE_Y, 16)
 
-static const rig_command defaults[] = {
-    DEFAULT_MAP(IFM, RIG_IFM, RIG_INT8), DEFAULT_MAP(IFM2, RIG_IFM2, RIG_INT8),
-    DEFAULT_MAP(OFM, RIG_OFM, RIG_INT8 | RIG_GLOBAL_SCALE),
+static const sample_step defaults[] = {
+    DENSE_MAP(IFM, RIG_IFM), DENSE_MAP(IFM2, RIG_IFM2), DENSE_MAP(OFM, RIG_OFM),
     SET(OFM_HEIGHT_M1, 1), SET(OFM_WIDTH_M1, 1), SET(OFM_DEPTH_M1, 7), SET(IFM_DEPTH_M1, 7),
-    SET(IFM_PAD_TOP, 0), SET(IFM_PAD_LEFT, 0), SET(IFM_PAD_BOTTOM, 0), SET(IFM_PAD_RIGHT, 0),
-    SET(IFM_UPSCALE, 0), SET(KERNEL_HEIGHT_M1, 0), SET(KERNEL_WIDTH_M1, 0), SET(KERNEL_STRIDE, 0),
-    SET(OFM_BLK_HEIGHT_M1, 1), SET(OFM_BLK_WIDTH_M1, 1), SET(OFM_BLK_DEPTH_M1, 7), SET(PARALLEL_MODE, 0),
-    SET(IFM_IB_END, 10), SET(IFM2_IB_START, 6), SET(AB_START, 10), SET(ACC_FORMAT, 0), SET(BLOCKDEP, 0),
-    SET(ACTIVATION, 0), SET(ACTIVATION_MIN, 0x8000), SET(ACTIVATION_MAX, 0x7FFF),
-    SET(IFM2_BROADCAST, 0), SET(IFM2_SCALAR, 0),
-    SET_SCALE(OFM_SCALE, 1, 0), SET_SCALE(OPA_SCALE, 1, 0), SET_SCALE(OPB_SCALE, 1, 0),
-    SET(WEIGHT_REGION, 0), SET_DATA(WEIGHT_BASE, RIG_WEIGHTS), SET_DATA(WEIGHT_LENGTH, RIG_WEIGHT_BYTES),
-    SET(SCALE_REGION, 0), SET_DATA(SCALE_BASE, RIG_SCALES), SET_DATA(SCALE_LENGTH, RIG_SCALE_BYTES),
+    SET(OFM_PRECISION, RIG_INT8 | RIG_GLOBAL_SCALE), SET(OFM_SCALE, 1), SET(IFM2_SCALAR, 0),
+    SET(WEIGHT_BASE, RIG_WEIGHTS), SET(WEIGHT_LENGTH, RIG_WEIGHT_BYTES),
+    SET(SCALE_BASE, RIG_SCALES), SET(SCALE_LENGTH, RIG_SCALE_BYTES),
+    {0},
 };
 /* clang-format on */
 
@@ -47,13 +38,10 @@ void rig_encode_diagonal(int16_t weight, uint8_t *out)
     rig_encode_weights(weights, NPUC_COUNT(weights), out);
 }
 
-void rig_start(rig *r, const char *config, npuc_ethos_code omitted)
+void rig_start(rig *r, const char *config_name)
 {
-    *r = (rig){.config = npuc_ethos_config_by_name(config)};
-    for (size_t i = 0; i < NPUC_COUNT(defaults); i++)
-        if (defaults[i].code != omitted)
-            rig_add(r, COMMANDS(defaults[i]));
-
+    *r = (rig){.config_name = config_name};
+    rig_add(r, defaults);
     rig_encode_diagonal(1, r->memory[0] + RIG_WEIGHTS);
     for (int channel = 0; channel < 8; channel++)
         r->memory[0][RIG_SCALES + channel * NPUC_ETHOS_SCALE_RECORD_BYTES + 5] = 1;
@@ -63,19 +51,13 @@ void rig_start(rig *r, const char *config, npuc_ethos_code omitted)
         r->memory[1][RIG_IFM + i] = (uint8_t)(i - 16);
 }
 
-void rig_add(rig *r, const rig_command *commands)
+void rig_add(rig *r, const sample_step *steps)
 {
-    for (; commands->is_set; commands++) {
-        assert_true(r->word_count + 2 <= RIG_STREAM_WORDS);
-        r->words[r->word_count++] = npuc_ethos_command_word(commands->code, commands->parameter);
-        if (commands->code & NPUC_ETHOS_HAS_DATA)
-            r->words[r->word_count++] = commands->data;
+    for (; steps->code != NPUC_ETHOS_OP_STOP; steps++) {
+        assert_true(r->step_count + 1 < RIG_MAX_STEPS);
+        r->steps[r->step_count++] = *steps;
     }
-}
-
-npuc_ethos_stream rig_stream(const rig *r)
-{
-    return (npuc_ethos_stream){r->config, {(const uint8_t *)r->words, 4 * r->word_count}};
+    sample_stream_build(&r->sample, r->config_name, r->steps);
 }
 
 static uint8_t *allocate(size_t size)
@@ -88,13 +70,14 @@ static uint8_t *allocate(size_t size)
 
 npuc_status rig_simulate(rig *r)
 {
-    rig_add(r, COMMANDS(RUN(STOP, NPUC_ETHOS_STOP_MASK)));
     uint8_t *regions[NPUC_ETHOS_REGION_COUNT] = {0};
     for (size_t i = 0; i < NPUC_COUNT(r->memory); i++)
         regions[i] = memcpy(allocate(RIG_REGION_BYTES), r->memory[i], RIG_REGION_BYTES);
 
-    npuc_ethos_simulator_setup setup = {
-        rig_stream(r), {regions[0], RIG_REGION_BYTES}, {0, RIG_REGION_BYTES, RIG_REGION_BYTES}, r->portable};
+    npuc_ethos_simulator_setup setup = {r->sample.stream,
+                                        {regions[0], RIG_REGION_BYTES},
+                                        {0, RIG_REGION_BYTES, RIG_REGION_BYTES},
+                                        r->portable};
     npuc_ethos_simulator *simulator = NULL;
     npuc_status status = npuc_ethos_simulator_create(&setup, &simulator, &r->err);
     if (status == NPUC_OK) {

@@ -1,24 +1,14 @@
-/* unit/ethos-u/rig.h: hand-written command streams, and the memory to simulate them in. */
+/* unit/ethos-u/rig.h: a sample stream, and memory with data in it to simulate the stream on. */
 #ifndef NPUC_TESTS_ETHOS_RIG_H
 #define NPUC_TESTS_ETHOS_RIG_H
 
 #include "ethos-u/simulator.h"
+#include "unit/ethos-u/sample_stream.h"
 
-/* A register write or an operation. Lists of them end with a zeroed one. */
-typedef struct rig_command {
-    bool is_set;
-    npuc_ethos_code code;
-    uint32_t parameter, data;
-} rig_command;
-
-#define SET(name, value) {true, NPUC_ETHOS_##name, value, 0}
-#define SET_DATA(name, value) {true, NPUC_ETHOS_##name, 0, value}
-#define SET_SCALE(name, multiplier, shift) {true, NPUC_ETHOS_##name, shift, multiplier}
-#define RUN(name, mode) {true, NPUC_ETHOS_OP_##name, mode, 0}
-#define COPY(from_region, from, to_region, to, size)                                              \
-    SET(DMA0_SRC_REGION, from_region), SET_DATA(DMA0_SRC, from), SET(DMA0_DST_REGION, to_region), \
-        SET_DATA(DMA0_DST, to), SET_DATA(DMA0_LEN, size), RUN(DMA_START, 0)
-#define COMMANDS(...) ((const rig_command[]){__VA_ARGS__, {0}})
+#define COPY(from_region, from, to_region, to, size)                                         \
+    SET(DMA0_SRC_REGION, from_region), SET(DMA0_SRC, from), SET(DMA0_DST_REGION, to_region), \
+        SET(DMA0_DST, to), SET(DMA0_LEN, size), RUN(DMA_START, 0)
+#define STEPS(...) ((const sample_step[]){__VA_ARGS__, {0}})
 
 /* The default registers describe 1x1 operations on dense int8 maps of 2x2x8 in region 1, without scaling.
  * Region 0 holds a convolution's identity weights and unit scales, and a table that negates. */
@@ -33,7 +23,7 @@ enum {
     RIG_SCALES = RIG_WEIGHTS + RIG_WEIGHT_BYTES,
     RIG_SCALE_BYTES = 80,
     RIG_TABLE = 1024,
-    RIG_STREAM_WORDS = 512,
+    RIG_MAX_STEPS = 64,
     /* Values of the PRECISION registers. */
     RIG_INT8 = 0x1,
     RIG_IFM_INT16 = 0x5,
@@ -44,25 +34,25 @@ enum {
 };
 
 typedef struct rig {
-    const npuc_ethos_config *config;
-    uint32_t words[RIG_STREAM_WORDS];
-    size_t word_count;
+    const char *config_name;
+    sample_step steps[RIG_MAX_STEPS];
+    size_t step_count;
+    sample_stream sample;
     uint8_t memory[3][RIG_REGION_BYTES];
     bool portable;
     npuc_error err;
 } rig;
 
-/* Writes every default register except `omitted`; NPUC_ETHOS_OP_STOP omits none. The IFM holds -16 to 15. */
-void rig_start(rig *r, const char *config, npuc_ethos_code omitted);
-void rig_add(rig *r, const rig_command *commands);
-npuc_ethos_stream rig_stream(const rig *r);
+/* The IFM holds -16 to 15. Each of these rebuilds `sample`. */
+void rig_start(rig *r, const char *config_name);
+void rig_add(rig *r, const sample_step *steps);
 
 /* Encodes `count` weights at `out`, as RIG_WEIGHT_BYTES. The default convolution has 8 outputs of 8 inputs,
  * and then 192 weights of padding. */
 void rig_encode_weights(const int16_t *weights, size_t count, uint8_t *out);
 void rig_encode_diagonal(int16_t weight, uint8_t *out);
 
-/* Adds a STOP, and simulates the stream on heap copies of the regions, where a sanitizer sees any stray
+/* Simulates `sample` on heap copies of the regions, where a sanitizer sees any stray
  * access. */
 npuc_status rig_simulate(rig *r);
 

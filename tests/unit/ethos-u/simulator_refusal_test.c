@@ -9,7 +9,7 @@
 #define ELEMENTWISE(mode) RUN(ELEMENTWISE, NPUC_ETHOS_##mode)
 #define INT32_INPUTS SET(IFM_PRECISION, RIG_IFM_INT32), SET(IFM2_PRECISION, RIG_IFM_INT32)
 #define INT32_OUTPUT SET(OFM_PRECISION, RIG_OFM_INT32 | RIG_GLOBAL_SCALE)
-#define TALL_IFM SET(IFM_HEIGHT0_M1, 999), SET_DATA(IFM_STRIDE_Y, 0)
+#define TALL_IFM SET(IFM_STRIDE_Y, 0)
 #define LOAD_TABLE(address, size) COPY(0, RIG_TABLE, NPUC_ETHOS_DMA_TO_SHRAM, address, size)
 
 enum {
@@ -20,7 +20,7 @@ enum {
 /* A case without a message must run. */
 typedef struct stream_case {
     const char *message;
-    rig_command commands[14];
+    sample_step steps[14];
 } stream_case;
 
 static void expect(rig *r, npuc_status refusal, const char *message)
@@ -40,8 +40,8 @@ static void run_cases(const stream_case *cases, size_t count, npuc_status refusa
 {
     rig r;
     for (size_t i = 0; i < count; i++) {
-        rig_start(&r, "ethos-u55-128", NPUC_ETHOS_OP_STOP);
-        rig_add(&r, cases[i].commands);
+        rig_start(&r, "ethos-u55-128");
+        rig_add(&r, cases[i].steps);
         expect(&r, refusal, cases[i].message);
     }
 }
@@ -60,19 +60,18 @@ static void unknown_behaviour_is_refused(void **state)
         {"elementwise operation with scale records", {SET(OFM_PRECISION, RIG_INT8), ELEMENTWISE(ADD)}},
         {"reading unsigned", {SET(IFM_PRECISION, 0x4), AVERAGE}},
         {"writing unsigned", {SET(OFM_PRECISION, 0x102), AVERAGE}},
-        {NULL, {INT32_OUTPUT, SET_SCALE(OFM_SCALE, 4, 0), AVERAGE}},
-        {"multiplier 3 on a 32-bit OFM", {INT32_OUTPUT, SET_SCALE(OFM_SCALE, 3, 0), AVERAGE}},
-        {"multiplier 4 on a 32-bit OFM", {INT32_OUTPUT, SET_SCALE(OFM_SCALE, 4, 0), ELEMENTWISE(MUL)}},
+        {NULL, {INT32_OUTPUT, SET(OFM_SCALE, 4), AVERAGE}},
+        {"multiplier 3 on a 32-bit OFM", {INT32_OUTPUT, SET(OFM_SCALE, 3), AVERAGE}},
+        {"multiplier 4 on a 32-bit OFM", {INT32_OUTPUT, SET(OFM_SCALE, 4), ELEMENTWISE(MUL)}},
         {"zero point on a 32-bit input", {INT32_INPUTS, SET(IFM2_ZERO_POINT, 1), ELEMENTWISE(MUL)}},
-        {"scaling 32-bit operands", {INT32_INPUTS, SET_SCALE(OPB_SCALE, 2, 0), ELEMENTWISE(ADD)}},
+        {"scaling 32-bit operands", {INT32_INPUTS, SET(OPB_SCALE, 2), ELEMENTWISE(ADD)}},
         {"operand rounding", {SET(IFM_PRECISION, 0x8101), ELEMENTWISE(ADD)}},
         {NULL, {SET(IFM_ZERO_POINT, 127), AVERAGE}},
         {"zero point outside", {SET(IFM_ZERO_POINT, 128), AVERAGE}},
         {"scalar outside", {SET(IFM2_BROADCAST, 0x80), SET(IFM2_SCALAR, 128), ELEMENTWISE(MUL)}},
-        {"a padded average",
-         {SET_SCALE(OFM_SCALE, 1, 1), SET(KERNEL_WIDTH_M1, 1), SET(IFM_PAD_LEFT, 1), AVERAGE}},
-        {"other than 1 on MAX pooling", {SET_SCALE(OFM_SCALE, 1, 1), MAX_POOL}},
-        {"scale on MIN", {SET_SCALE(OFM_SCALE, 1, 1), ELEMENTWISE(MIN)}},
+        {"a padded average", {SET(OFM_SCALE, 2), SET(KERNEL_WIDTH_M1, 1), SET(IFM_PAD_LEFT, 1), AVERAGE}},
+        {"other than 1 on MAX pooling", {SET(OFM_SCALE, 2), MAX_POOL}},
+        {"scale on MIN", {SET(OFM_SCALE, 2), ELEMENTWISE(MIN)}},
         {"only padding", {SET(IFM_PAD_TOP, 1), AVERAGE}},
         {"minimum exceeds", {SET(ACTIVATION_MIN, 1), SET(ACTIVATION_MAX, 0), AVERAGE}},
         {"table from 16 to 8 bits", {SET(ACTIVATION, 0x5010), AVERAGE}},
@@ -88,25 +87,24 @@ static void every_access_is_bounded(void **state)
 {
     (void)state;
     static const stream_case cases[] = {
-        {NULL, {SET_DATA(IFM_BASE0, END - 32), CONV}},
+        {NULL, {SET(IFM_BASE0, END - 32), CONV}},
         {"(CONV): IFM: bytes 4065 to 4096 lie outside region 1, which has 4096",
-         {SET_DATA(IFM_BASE0, END - 31), CONV}},
-        {NULL, {SET_DATA(IFM2_BASE0, END - 32), ELEMENTWISE(ADD)}},
-        {"IFM2: bytes", {SET_DATA(IFM2_BASE0, END - 31), ELEMENTWISE(ADD)}},
-        {NULL, {SET_DATA(IFM2_BASE0, END - 1), SET(IFM2_BROADCAST, 7), ELEMENTWISE(ADD)}},
-        {NULL, {SET_DATA(OFM_BASE0, END - 32), AVERAGE}},
-        {"OFM: bytes", {SET_DATA(OFM_BASE0, END - 31), AVERAGE}},
-        {NULL, {SET_DATA(IFM_STRIDE_Y, -16u), SET_DATA(IFM_BASE0, 16), AVERAGE}},
-        {"IFM: bytes -1 to", {SET_DATA(IFM_STRIDE_Y, -16u), SET_DATA(IFM_BASE0, 15), AVERAGE}},
-        {"IFM: bytes", {SET(IFM_HEIGHT0_M1, 0), SET_DATA(IFM_BASE2, END - 15), AVERAGE}},
+         {SET(IFM_BASE0, END - 31), CONV}},
+        {NULL, {SET(IFM2_BASE0, END - 32), ELEMENTWISE(ADD)}},
+        {"IFM2: bytes", {SET(IFM2_BASE0, END - 31), ELEMENTWISE(ADD)}},
+        {NULL, {SET(IFM2_BASE0, END - 1), SET(IFM2_BROADCAST, 7), ELEMENTWISE(ADD)}},
+        {NULL, {SET(OFM_BASE0, END - 32), AVERAGE}},
+        {"OFM: bytes", {SET(OFM_BASE0, END - 31), AVERAGE}},
+        {NULL, {SET(IFM_STRIDE_Y, -16u), SET(IFM_BASE0, 16), AVERAGE}},
+        {"IFM: bytes -1 to", {SET(IFM_STRIDE_Y, -16u), SET(IFM_BASE0, 15), AVERAGE}},
+        {"IFM: bytes", {SET(IFM_HEIGHT0_M1, 0), SET(IFM_BASE2, END - 15), AVERAGE}},
         {"outside region 7, which has 0", {SET(IFM_REGION, 7), AVERAGE}},
         {"read-only", {SET(OFM_REGION, 0), AVERAGE}},
-        {"overlaps itself",
-         {SET(OFM_HEIGHT_M1, 999), SET(OFM_HEIGHT0_M1, 999), SET_DATA(OFM_STRIDE_Y, 0), TALL_IFM, AVERAGE}},
-        {"weights: bytes", {SET_DATA(WEIGHT_BASE, END - 16), CONV}},
-        {"scale records: bytes", {SET_DATA(SCALE_BASE, END - 16), CONV}},
-        {"79 bytes cannot hold the scale records", {SET_DATA(SCALE_LENGTH, 79), CONV}},
-        {"0 bytes cannot hold the 256 weights", {SET_DATA(WEIGHT_LENGTH, 0), CONV}},
+        {"overlaps itself", {SET(OFM_HEIGHT_M1, 999), SET(OFM_STRIDE_Y, 0), TALL_IFM, AVERAGE}},
+        {"weights: bytes", {SET(WEIGHT_BASE, END - 16), CONV}},
+        {"scale records: bytes", {SET(SCALE_BASE, END - 16), CONV}},
+        {"79 bytes cannot hold the scale records", {SET(SCALE_LENGTH, 79), CONV}},
+        {"0 bytes cannot hold the 256 weights", {SET(WEIGHT_LENGTH, 0), CONV}},
         {NULL, {COPY(0, END - 16, 2, END - 16, 16)}},
         {"source: bytes", {COPY(0, END - 15, 2, 0, 16)}},
         {"destination: bytes", {COPY(0, 0, 2, END - 15, 16)}},
@@ -159,9 +157,9 @@ static void weight_streams_must_be_exact(void **state)
     for (size_t i = 0; i < NPUC_COUNT(cases); i++) {
         int16_t weights[257] = {0};
         weights[cases[i].non_zero_at] = 1;
-        rig_start(&r, "ethos-u55-128", NPUC_ETHOS_OP_STOP);
+        rig_start(&r, "ethos-u55-128");
         rig_encode_weights(weights, cases[i].count, r.memory[0] + RIG_WEIGHTS);
-        rig_add(&r, COMMANDS(CONV));
+        rig_add(&r, STEPS(CONV));
         expect(&r, NPUC_BAD_STREAM, cases[i].message);
     }
 }
@@ -171,9 +169,9 @@ static void small_parts_lose_their_tables(void **state)
     (void)state;
     rig r;
     for (int small = 0; small <= 1; small++) {
-        rig_start(&r, small ? "ethos-u55-64" : "ethos-u55-128", NPUC_ETHOS_OP_STOP);
-        rig_add(&r, COMMANDS(LOAD_TABLE(npuc_ethos_table_address(r.config), 256), AVERAGE,
-                             SET(ACTIVATION, 16), AVERAGE));
+        rig_start(&r, small ? "ethos-u55-64" : "ethos-u55-128");
+        rig_add(&r, STEPS(LOAD_TABLE(npuc_ethos_table_address(r.sample.stream.config), 256), AVERAGE,
+                          SET(ACTIVATION, 16), AVERAGE));
         expect(&r, NPUC_BAD_STREAM, small ? "after the last operation without a table" : NULL);
     }
 }
@@ -199,12 +197,12 @@ static void overflows_in_the_data_are_refused(void **state)
     };
     rig r;
     for (size_t i = 0; i < NPUC_COUNT(cases); i++) {
-        rig_start(&r, "ethos-u55-128", NPUC_ETHOS_OP_STOP);
+        rig_start(&r, "ethos-u55-128");
         npuc_store_u32(r.memory[1] + RIG_IFM, (uint32_t)cases[i].a);
         npuc_store_u32(r.memory[1] + RIG_IFM + 4, (uint32_t)cases[i].b);
-        rig_add(&r, COMMANDS(INT32_INPUTS, INT32_OUTPUT, SET_DATA(IFM2_BASE0, RIG_IFM + 4),
-                             SET(OFM_HEIGHT_M1, 0), SET(OFM_WIDTH_M1, 0), SET(OFM_DEPTH_M1, 0)));
-        rig_add(&r, cases[i].stream.commands);
+        rig_add(&r, STEPS(INT32_INPUTS, INT32_OUTPUT, SET(IFM2_BASE0, RIG_IFM + 4), SET(OFM_HEIGHT_M1, 0),
+                          SET(OFM_WIDTH_M1, 0), SET(OFM_DEPTH_M1, 0)));
+        rig_add(&r, cases[i].stream.steps);
         expect(&r, NPUC_UNSUPPORTED, cases[i].stream.message);
     }
 }
@@ -218,11 +216,11 @@ static void a_convolution_can_overflow_its_accumulator(void **state)
         weights[i] = 255;
     rig r;
     for (uint32_t format = NPUC_ETHOS_ACC_INT32; format <= NPUC_ETHOS_ACC_INT40; format++) {
-        rig_start(&r, "ethos-u55-128", NPUC_ETHOS_OP_STOP);
+        rig_start(&r, "ethos-u55-128");
         rig_encode_weights(weights, NPUC_COUNT(weights), r.memory[0] + RIG_WEIGHTS);
         memset(r.memory[1], 0x7F, RIG_REGION_BYTES);
-        rig_add(&r, COMMANDS(SET(IFM_PRECISION, RIG_IFM_INT16), SET(IFM_DEPTH_M1, 271), SET(OFM_REGION, 2),
-                             SET(ACC_FORMAT, format), CONV));
+        rig_add(&r, STEPS(SET(IFM_PRECISION, RIG_IFM_INT16), SET(IFM_DEPTH_M1, 271), SET(OFM_REGION, 2),
+                          SET(ACC_FORMAT, format), CONV));
         expect(&r, NPUC_UNSUPPORTED, format == NPUC_ETHOS_ACC_INT32 ? "the sum 2263841040 overflows" : NULL);
     }
 }

@@ -14,11 +14,11 @@ enum {
 };
 
 #define STAGE_FROM(region, offset) COPY(region, offset, 2, STAGE, RIG_WEIGHT_BYTES)
-#define STAGED_CONV SET(WEIGHT_REGION, 2), SET_DATA(WEIGHT_BASE, STAGE), CONV
+#define STAGED_CONV SET(WEIGHT_REGION, 2), SET(WEIGHT_BASE, STAGE), CONV
 /* The OFM of a copy that puts the first 32 bytes of the tripling weights over the staged ones. */
-#define OVERWRITE_STAGE                                                                      \
-    SET_DATA(IFM_BASE0, TRIPLING), SET(OFM_REGION, 2), SET_DATA(OFM_BASE0, STAGE), IDENTITY, \
-        SET_DATA(IFM_BASE0, RIG_IFM), SET(OFM_REGION, 1), SET_DATA(OFM_BASE0, RIG_OFM)
+#define OVERWRITE_STAGE                                                                                     \
+    SET(IFM_BASE0, TRIPLING), SET(OFM_REGION, 2), SET(OFM_BASE0, STAGE), IDENTITY, SET(IFM_BASE0, RIG_IFM), \
+        SET(OFM_REGION, 1), SET(OFM_BASE0, RIG_OFM)
 
 static uint32_t next_random(uint64_t *seed)
 {
@@ -32,7 +32,7 @@ static void weights_are_those_in_memory_when_the_operation_runs(void **state)
     static const struct {
         const char *name;
         int factor;
-        rig_command commands[28];
+        sample_step steps[28];
     } cases[] = {
         {"staged", 3, {STAGE_FROM(0, TRIPLING), STAGED_CONV}},
         {"staged again", 3, {STAGE_FROM(0, RIG_WEIGHTS), STAGED_CONV, STAGE_FROM(0, TRIPLING), STAGED_CONV}},
@@ -40,18 +40,18 @@ static void weights_are_those_in_memory_when_the_operation_runs(void **state)
         {"replaced by run-time data", 3, {STAGE_FROM(0, RIG_WEIGHTS), STAGE_FROM(1, TRIPLING), STAGED_CONV}},
         {"partly replaced", 3, {STAGE_FROM(0, RIG_WEIGHTS), COPY(0, TRIPLING, 2, STAGE, 32), STAGED_CONV}},
         {"overwritten by an OFM", 3, {STAGE_FROM(0, RIG_WEIGHTS), OVERWRITE_STAGE, STAGED_CONV}},
-        {"given by the caller", 3, {SET(WEIGHT_REGION, 1), SET_DATA(WEIGHT_BASE, TRIPLING), CONV}},
-        {"scales given by the caller", 2, {CONV, SET(SCALE_REGION, 2), SET_DATA(SCALE_BASE, 3000), CONV}},
+        {"given by the caller", 3, {SET(WEIGHT_REGION, 1), SET(WEIGHT_BASE, TRIPLING), CONV}},
+        {"scales given by the caller", 2, {CONV, SET(SCALE_REGION, 2), SET(SCALE_BASE, 3000), CONV}},
         {"shared across zero points", 1, {SET(IFM_ZERO_POINT, 5), CONV, SET(IFM_ZERO_POINT, 0), CONV}},
     };
     rig r;
     for (size_t i = 0; i < NPUC_COUNT(cases); i++) {
-        rig_start(&r, "ethos-u55-128", NPUC_ETHOS_OP_STOP);
+        rig_start(&r, "ethos-u55-128");
         rig_encode_diagonal(3, r.memory[0] + TRIPLING);
         rig_encode_diagonal(3, r.memory[1] + TRIPLING);
         for (int channel = 0; channel < 8; channel++)
             r.memory[2][3000 + channel * NPUC_ETHOS_SCALE_RECORD_BYTES + 5] = 2;
-        rig_add(&r, cases[i].commands);
+        rig_add(&r, cases[i].steps);
         assert_ok(rig_simulate(&r), &r.err);
         for (int k = 0; k < RIG_ELEMENTS; k++)
             if ((int8_t)r.memory[1][RIG_OFM + k] != (k - 16) * cases[i].factor)
@@ -63,11 +63,10 @@ static void tiles_and_negative_strides_place_pixels(void **state)
 {
     (void)state;
     rig r;
-    rig_start(&r, "ethos-u55-128", NPUC_ETHOS_OP_STOP);
-    rig_add(&r, COMMANDS(SET_DATA(IFM_BASE0, 8), SET_DATA(IFM_STRIDE_X, -8u), SET(OFM_REGION, 2),
-                         SET(OFM_WIDTH0_M1, 0), SET(OFM_HEIGHT0_M1, 0), SET(OFM_HEIGHT1_M1, 0),
-                         SET_DATA(OFM_BASE0, 300), SET_DATA(OFM_BASE1, 200), SET_DATA(OFM_BASE2, 100),
-                         SET_DATA(OFM_BASE3, 0), IDENTITY));
+    rig_start(&r, "ethos-u55-128");
+    rig_add(&r, STEPS(SET(IFM_BASE0, 8), SET(IFM_STRIDE_X, -8u), SET(OFM_REGION, 2), SET(OFM_WIDTH0_M1, 0),
+                      SET(OFM_HEIGHT0_M1, 0), SET(OFM_HEIGHT1_M1, 0), SET(OFM_BASE0, 300),
+                      SET(OFM_BASE1, 200), SET(OFM_BASE2, 100), SET(OFM_BASE3, 0), IDENTITY));
     assert_ok(rig_simulate(&r), &r.err);
 
     uint8_t wanted[RIG_REGION_BYTES] = {0};
@@ -80,7 +79,7 @@ static void tiles_and_negative_strides_place_pixels(void **state)
 static void a_16_bit_input_can_have_a_zero_point(void **state)
 {
     (void)state;
-    static const rig_command operations[][4] = {
+    static const sample_step operations[][4] = {
         {SET(OFM_PRECISION, RIG_OFM_INT32), RUN(DEPTHWISE, 0)},
         {RUN(POOL, NPUC_ETHOS_POOL_AVERAGE)},
         {RUN(POOL, NPUC_ETHOS_POOL_MAX)},
@@ -90,12 +89,12 @@ static void a_16_bit_input_can_have_a_zero_point(void **state)
     static const int16_t inputs[8] = {INT16_MIN, -1, 0, 1, 300, 2768, 30000, INT16_MAX};
     rig r;
     for (size_t i = 0; i < NPUC_COUNT(operations); i++) {
-        rig_start(&r, "ethos-u55-128", NPUC_ETHOS_OP_STOP);
+        rig_start(&r, "ethos-u55-128");
         rig_encode_weights(weights, NPUC_COUNT(weights), r.memory[0] + RIG_WEIGHTS);
         memcpy(r.memory[1] + RIG_IFM, inputs, sizeof inputs);
-        rig_add(&r, COMMANDS(SET(IFM_PRECISION, RIG_IFM_INT16), SET(IFM_ZERO_POINT, 0x8000),
-                             SET(OFM_HEIGHT_M1, 0), SET(OFM_WIDTH_M1, 0),
-                             SET(OFM_PRECISION, RIG_OFM_INT32 | RIG_GLOBAL_SCALE)));
+        rig_add(&r,
+                STEPS(SET(IFM_PRECISION, RIG_IFM_INT16), SET(IFM_ZERO_POINT, 0x8000), SET(OFM_HEIGHT_M1, 0),
+                      SET(OFM_WIDTH_M1, 0), SET(OFM_PRECISION, RIG_OFM_INT32 | RIG_GLOBAL_SCALE)));
         rig_add(&r, operations[i]);
         assert_ok(rig_simulate(&r), &r.err);
         for (int k = 0; k < 8; k++)
@@ -160,7 +159,7 @@ static void damage(rig *r, uint64_t *seed)
 {
     static const uint32_t edges[] = {0,      1,         2, 3, 7, 15, 16, 17, 63, 255, RIG_REGION_BYTES - 32,
                                      0xFFFF, UINT32_MAX};
-    uint32_t *word = &r->words[next_random(seed) % r->word_count],
+    uint32_t *word = &r->sample.words[next_random(seed) % r->sample.count],
              value = edges[next_random(seed) % NPUC_COUNT(edges)];
     uint32_t kind = next_random(seed) % 8;
     if (kind == 0)
@@ -177,7 +176,7 @@ static void damage(rig *r, uint64_t *seed)
 static void damaged_streams_fail_cleanly_or_run(void **state)
 {
     (void)state;
-    static const rig_command operations[][16] = {
+    static const sample_step operations[][16] = {
         {STAGE_FROM(0, RIG_WEIGHTS), STAGED_CONV},
         {COPY(0, RIG_TABLE, NPUC_ETHOS_DMA_TO_SHRAM, 46 * 1024, 2048), SET(ACTIVATION, 16), IDENTITY},
         {SET(KERNEL_HEIGHT_M1, 1), SET(IFM_PAD_TOP, 1), RUN(POOL, 0), RUN(POOL, 1)},
@@ -189,7 +188,7 @@ static void damaged_streams_fail_cleanly_or_run(void **state)
     static rig intact, r, twin;
     uint64_t seed = 2;
     int ran = 0, rounds = 20000;
-    rig_start(&intact, "ethos-u65-512", NPUC_ETHOS_OP_STOP);
+    rig_start(&intact, "ethos-u65-512");
     for (int i = 0; i < RIG_REGION_BYTES; i++)
         intact.memory[1][i] = (uint8_t)next_random(&seed);
     for (int round = 0; round < rounds; round++) {
@@ -197,7 +196,7 @@ static void damaged_streams_fail_cleanly_or_run(void **state)
         rig_add(&r, operations[round % NPUC_COUNT(operations)]);
         for (int i = 0; i <= round % 5; i++)
             damage(&r, &seed);
-        twin = r;
+        twin = r; /* It still points to the same stream. */
         twin.portable = true;
         npuc_status status = rig_simulate(&r);
         assert_true(status == NPUC_OK || status == NPUC_BAD_STREAM || status == NPUC_UNSUPPORTED);
