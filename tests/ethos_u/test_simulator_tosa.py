@@ -78,6 +78,22 @@ def test_16_bit_convolution_sums_beyond_32_bits(depthwise, tmp_path):
     require(builder, x, saturate(round_once((sums + bias) * multipliers, shifts), "int16"), tmp_path)
 
 
+@pytest.mark.parametrize("pad", [0, 1])
+def test_average_rounds_ties_away_from_the_zero_point(pad, tmp_path):
+    builder = TosaBuilder(SHAPE, "int8")
+    builder.average(4, pad, 23)
+
+    def window_sums(values):
+        padded = np.pad(values, [(0, 0), (pad, pad), (pad, pad), (0, 0)])
+        return sliding_window_view(padded, (4, 4), axis=(1, 2)).sum(axis=(4, 5))
+
+    x = random_integers(np.random.default_rng(5), SHAPE, "int8")
+    sums, counts = window_sums(x.astype(np.int64) - 23), window_sums(np.ones(SHAPE, np.int64))
+    require(
+        builder, x, saturate(np.sign(sums) * ((abs(sums) + counts // 2) // counts) + 23, "int8"), tmp_path
+    )
+
+
 def test_16_bit_table_interpolates_with_bases_and_slopes_of_either_sign(tmp_path):
     entries = np.random.default_rng(3).integers(-16000, 16000, 513)
     builder = TosaBuilder((1, 64, 64, 16), "int16")

@@ -1,7 +1,7 @@
 """LiteRT's reference kernels as the witness for what a .tflite model computes.
 
-Vela implements the fixed-point arithmetic that TensorFlow Lite long had. LiteRT has since changed it for two
-operators. `in_fixed_point` restates those, so that LiteRT still does all the arithmetic but does it Vela's way.
+Vela and LiteRT scale the results of two operators in slightly different ways. `in_fixed_point` restates
+those, so that LiteRT still does all the arithmetic, but does it Vela's way.
 """
 
 import numpy as np

@@ -108,7 +108,7 @@ def binary(b, kind, first=(1, 13, 11, 19), second=(1, 13, 11, 19), span=7.7):
 
 def with_constant(b, kind, shape):
     x, limits = image(b), np.iinfo(b.dtype)
-    values = b.rng.integers(limits.min, limits.max, shape)
+    values = b.rng.integers(limits.min, limits.max, shape) if shape else limits.max - 17
     return arithmetic(b, kind, x, b.constant(values, b.dtype, scale=x.scale * 1.7, zero_point=x.zero_point))
 
 

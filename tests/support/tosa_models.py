@@ -1,4 +1,4 @@
-"""Writes small TOSA models. TOSA defines its integer arithmetic exactly, and can ask for a single rounding."""
+"""Writes small TOSA models. TOSA defines its arithmetic exactly, and can ask for a single rounding."""
 
 import numpy as np
 from tosa_tools import tosa_serializer as tosa
@@ -47,6 +47,16 @@ class TosaBuilder:
         ]
         op = tosa.Op.DEPTHWISE_CONV2D if depthwise else tosa.Op.CONV2D
         self.operator(op, constants, attribute, wide, (*self.shape[:3], len(weights)))
+
+    def average(self, side, pad, zero_point):
+        """Stride 1. Padding is not counted."""
+        attribute = tosa.TosaSerializerAttribute()
+        attribute.AvgPool2dAttribute([side, side], [1, 1], [pad] * 4, TYPES["int32"])
+        zero_points = [self.constant(zero_point, self.kind) for _ in ("input", "output")]
+        rows, columns = (size + 2 * pad - side + 1 for size in self.shape[1:3])
+        self.operator(
+            tosa.Op.AVG_POOL2D, zero_points, attribute, self.kind, (1, rows, columns, self.shape[3])
+        )
 
     def rescale(self, multipliers, shifts, zero_point, kind, input_zero_point=0):
         """With a single rounding. TOSA takes 16-bit multipliers for 48-bit values."""
