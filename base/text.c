@@ -31,6 +31,16 @@ bool npuc_ends_with_ignoring_case(const char *text, const char *suffix)
     return length >= suffix_length && npuc_equal_ignoring_case(text + length - suffix_length, suffix);
 }
 
+bool npuc_same_key(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, "-_");
+        b += strspn(b, "-_");
+        if (*a == '\0' || lower(*a) != lower(*b))
+            return *a == *b;
+    }
+}
+
 /* Compares the numbers at `*a` and `*b`, of any length, and steps over both. */
 static int compare_numbers(const char **a, const char **b)
 {

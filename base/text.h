@@ -9,6 +9,9 @@ bool npuc_starts_with(const char *text, const char *prefix);
 bool npuc_equal_ignoring_case(const char *a, const char *b);
 bool npuc_ends_with_ignoring_case(const char *text, const char *suffix);
 
+/* Whether two names are one but for case, '-' and '_', as cache-dir, cache_dir and cacheDir are. */
+bool npuc_same_key(const char *a, const char *b);
+
 /* Like strcmp, but runs of digits compare as numbers. */
 int npuc_compare_naturally(const char *a, const char *b);
 

@@ -13,12 +13,12 @@ typedef struct npuc_input_shape {
     npuc_ints dims;
 } npuc_input_shape;
 
-typedef struct npuc_model_input {
+typedef struct npuc_bound_input {
     const char *name;
     npuc_type type;
-} npuc_model_input;
+} npuc_bound_input;
 
-typedef NPUC_LIST(npuc_model_input) npuc_model_inputs;
+typedef NPUC_LIST(npuc_bound_input) npuc_bound_inputs;
 typedef NPUC_LIST(npuc_bytes) npuc_byte_ranges;
 
 /* Maps the file and its external data and parses it, leaving the weights where they are. Messages start with
@@ -36,11 +36,11 @@ npuc_byte_ranges npuc_onnx_structure_bytes(const npuc_onnx *model);
  * model. */
 NPUC_MUST_USE npuc_status npuc_onnx_bind_inputs(npuc_onnx *model, const npuc_input_shape *shapes,
                                                 size_t shape_count, const npuc_log *log,
-                                                npuc_model_inputs *out_inputs, npuc_error *err);
+                                                npuc_bound_inputs *out_inputs, npuc_error *err);
 
 /* The graph holds only quantize, dequantize and ordinary operators, channels first. It borrows from the
  * model. */
-NPUC_MUST_USE npuc_status npuc_onnx_import(npuc_onnx *model, const npuc_model_inputs *inputs,
+NPUC_MUST_USE npuc_status npuc_onnx_import(npuc_onnx *model, const npuc_bound_inputs *inputs,
                                            const npuc_log *log, npuc_graph **out_graph, npuc_error *err);
 
 #endif

@@ -59,7 +59,7 @@ static npuc_verdict judge_conversion(const npuc_node *node, const char *device)
 static npuc_verdict judge_support(const npuc_node *node, const npuc_plan_options *options)
 {
     if (options->support == NULL)
-        return npuc_reject(NPUC_RULE_NO_NPU, NULL, "target %s has no NPU", options->device_name);
+        return npuc_reject(NPUC_RULE_NO_NPU, NULL, "%s", options->no_support_reason);
     if (node->op == NPUC_OP_QUANTIZE || node->op == NPUC_OP_DEQUANTIZE)
         return judge_conversion(node, options->device_name);
     return options->support->check(options->support->context, node);

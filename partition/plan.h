@@ -14,10 +14,11 @@ typedef struct npuc_eviction {
 
 typedef struct npuc_plan_options {
     const char *device_name;
-    const npuc_support *support; /* NULL if the device has no NPU */
-    const char *subgraph_prefix; /* NPU subgraphs are this and a number */
-    double threshold_percent;    /* a subgraph with a smaller share of the model's OPs stays on the CPU */
-    int64_t max_partitions;      /* 0 for no cap */
+    const npuc_support *support;   /* NULL to offload nothing */
+    const char *no_support_reason; /* and then why not */
+    const char *subgraph_prefix;   /* NPU subgraphs are this and a number */
+    double threshold_percent;      /* a subgraph with a smaller share of the model's OPs stays on the CPU */
+    int64_t max_partitions;        /* 0 for no cap */
     bool cap_by_operators; /* the cap keeps the subgraphs with most operators, and not those with most OPs */
     const char *const *on_cpu; /* names or operator types of source nodes */
     size_t on_cpu_count;

@@ -195,6 +195,14 @@ static npuc_status read_root(reader *r)
                            : NPUC_OK;
 }
 
+static void route_regions(bool arena_in_sram, npuc_ethos_timing *timing)
+{
+    for (int region = 0; region < NPUC_ETHOS_REGION_COUNT; region++) {
+        bool external = region == NPUC_REGION_CONSTANTS || (region == NPUC_REGION_ARENA && !arena_in_sram);
+        timing->region_port[region] = external ? NPUC_PORT_EXTERNAL : NPUC_PORT_SRAM;
+    }
+}
+
 static npuc_status complete(npuc_target *target, npuc_error *err)
 {
     npuc_ethos_timing *timing = &target->timing;
@@ -213,10 +221,7 @@ static npuc_status complete(npuc_target *target, npuc_error *err)
     }
     if (!target->arena_in_sram && !target->external_is_dram)
         return npuc_fail(err, NPUC_BAD_TARGET, "puts the arena in DRAM, but has <flash> and no <dram>");
-    for (int region = 0; region < NPUC_ETHOS_REGION_COUNT; region++) {
-        bool external = region == 0 || (region == 1 && !target->arena_in_sram);
-        timing->region_port[region] = external ? NPUC_PORT_EXTERNAL : NPUC_PORT_SRAM;
-    }
+    route_regions(target->arena_in_sram, timing);
     return NPUC_OK;
 }
 

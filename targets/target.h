@@ -13,6 +13,13 @@ enum {
     NPUC_PORT_EXTERNAL = 1
 };
 
+/* The NPU's address regions, as every driver sets them up. */
+enum {
+    NPUC_REGION_CONSTANTS = 0,
+    NPUC_REGION_ARENA = 1,
+    NPUC_REGION_FAST = 2
+};
+
 typedef struct npuc_target {
     const char *name;
     const char *description;

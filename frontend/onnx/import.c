@@ -123,7 +123,7 @@ static void import_outputs(npuc_onnx_scope *scope, const Onnx__GraphProto *graph
     }
 }
 
-static npuc_status import_model(npuc_onnx_scope *scope, const npuc_model_inputs *inputs)
+static npuc_status import_model(npuc_onnx_scope *scope, const npuc_bound_inputs *inputs)
 {
     npuc_builder *builder = scope->builder;
     const Onnx__GraphProto *graph = scope->model->proto->graph;
@@ -143,7 +143,7 @@ static npuc_status import_model(npuc_onnx_scope *scope, const npuc_model_inputs 
     return builder->status;
 }
 
-npuc_status npuc_onnx_import(npuc_onnx *model, const npuc_model_inputs *inputs, const npuc_log *log,
+npuc_status npuc_onnx_import(npuc_onnx *model, const npuc_bound_inputs *inputs, const npuc_log *log,
                              npuc_graph **out_graph, npuc_error *err)
 {
     if (model->opset > NPUC_ONNX_NEWEST_OPSET)

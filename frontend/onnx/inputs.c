@@ -192,13 +192,13 @@ static npuc_status settle_type(const binder *bind, const model_input *input, npu
 }
 
 static npuc_status bind_all(binder *bind, const npuc_input_shape *shapes, size_t shape_count,
-                            npuc_model_inputs *bound)
+                            npuc_bound_inputs *bound)
 {
     NPUC_TRY(declare_inputs(bind));
     for (size_t i = 0; i < shape_count; i++)
         NPUC_TRY(give_shape(bind, &shapes[i]));
     for (size_t i = 0; i < bind->inputs.count; i++) {
-        npuc_model_input *input = NPUC_PUSH(&bind->model->arena, bound);
+        npuc_bound_input *input = NPUC_PUSH(&bind->model->arena, bound);
         if (input == NULL)
             return npuc_out_of_memory(bind->err);
         input->name = bind->inputs.items[i].name;
@@ -209,10 +209,10 @@ static npuc_status bind_all(binder *bind, const npuc_input_shape *shapes, size_t
 }
 
 npuc_status npuc_onnx_bind_inputs(npuc_onnx *model, const npuc_input_shape *shapes, size_t shape_count,
-                                  const npuc_log *log, npuc_model_inputs *out_inputs, npuc_error *err)
+                                  const npuc_log *log, npuc_bound_inputs *out_inputs, npuc_error *err)
 {
     binder bind = {.model = model, .log = log, .err = err};
-    npuc_model_inputs bound = {0};
+    npuc_bound_inputs bound = {0};
     if (bind_all(&bind, shapes, shape_count, &bound) != NPUC_OK)
         return npuc_error_prefix(err, "%s", model->path);
     *out_inputs = bound;

@@ -138,7 +138,7 @@ static npuc_status import_and_act(session *s, char **arguments)
         shapes[shape_count++] = parse_shape(arguments[1]);
 
     npuc_log log = {write_log};
-    npuc_model_inputs inputs;
+    npuc_bound_inputs inputs;
     NPUC_TRY(npuc_onnx_open(path, &s->model, &s->err));
     NPUC_TRY(npuc_onnx_bind_inputs(s->model, shapes, shape_count, &log, &inputs, &s->err));
     NPUC_TRY(npuc_onnx_import(s->model, &inputs, &log, &s->graph, &s->err));

@@ -34,7 +34,7 @@ static npuc_status import(const char *path, npuc_error *err)
 {
     npuc_onnx *model = NULL;
     npuc_graph *graph = NULL;
-    npuc_model_inputs inputs;
+    npuc_bound_inputs inputs;
     npuc_status status = npuc_onnx_open(path, &model, err);
     if (status == NPUC_OK)
         status = npuc_onnx_bind_inputs(model, NULL, 0, NULL, &inputs, err);

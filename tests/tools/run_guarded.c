@@ -59,7 +59,7 @@ static uint8_t *slot_memory(const npuc_slot *slot)
 
 static npuc_status import(session *s, const char *path, npuc_error *err)
 {
-    npuc_model_inputs inputs;
+    npuc_bound_inputs inputs;
     NPUC_TRY(npuc_onnx_open(path, &s->model, err));
     NPUC_TRY(npuc_onnx_bind_inputs(s->model, NULL, 0, NULL, &inputs, err));
     NPUC_TRY(npuc_onnx_import(s->model, &inputs, NULL, &s->graph, err));

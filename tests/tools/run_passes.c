@@ -28,7 +28,7 @@ static npuc_status run_named(char **names, npuc_graph *graph, npuc_error *err)
 
 static npuc_status run(job *work, const char *path, char **names, npuc_error *err)
 {
-    npuc_model_inputs inputs;
+    npuc_bound_inputs inputs;
     NPUC_TRY(npuc_onnx_open(path, &work->model, err));
     NPUC_TRY(npuc_onnx_bind_inputs(work->model, NULL, 0, NULL, &inputs, err));
     NPUC_TRY(npuc_onnx_import(work->model, &inputs, NULL, &work->imported, err));

@@ -1,0 +1,4 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(npuc ${sources})
+target_link_libraries(npuc PRIVATE npuc_pipeline m)
+install(TARGETS npuc)

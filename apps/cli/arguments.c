@@ -1,0 +1,188 @@
+/* Flags: reading them, and listing them in a command's help. */
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/number.h"
+#include "base/text.h"
+#include "cli.h"
+
+static const npuc_option_info flags[FLAG_COUNT] = {
+    [FLAG_OUTPUT] = {"output", "PATH", "where to write the result; -o for short"},
+    [FLAG_INPUT] = {"input", "PATH...", "a .npy for each input, in order or as NAME=FILE; or a folder"},
+    [FLAG_JSON] = {"json", NULL, "print JSON"},
+    [FLAG_THREADS] = {"threads", "N", "threads for CPU kernels (default: one for each core)"},
+    [FLAG_DUMP] = {"dump", "DIR", "also write every layer, as DIR/<sample>/<number>-<tensor>.npy"},
+    [FLAG_TIME] = {"time", "SECONDS", "how long to measure (default: 2)"},
+    [FLAG_FORMAT] = {"format", "tflite", "what to write"},
+    [FLAG_XML] = {"xml", NULL, "print the target's description, to start your own from"},
+    [FLAG_PASS] = {"pass", "NAME", "a pass to run, or 'init' for the standard list (repeatable)"},
+    [FLAG_ALL] = {"all", NULL, "prune: remove every variant"},
+    [FLAG_MAX_SIZE] = {"max-size", "BYTES", "prune: remove the least recently used, down to this size"},
+    [FLAG_OLDER_THAN] = {"older-than", "DAYS", "prune: remove what has not been used for this long"},
+};
+
+/* The program's own flags are numbered first, and the compiler's options after them. */
+enum {
+    CHOICE_COUNT = FLAG_COUNT + NPUC_OPTION_COUNT
+};
+
+/* NULL if the command does not take it. */
+static const npuc_option_info *describe(const cli_command *command, int choice)
+{
+    if (choice < FLAG_COUNT)
+        return command->flags & CLI_BIT(choice) ? &flags[choice] : NULL;
+    return command->options & CLI_BIT(choice - FLAG_COUNT)
+               ? npuc_option_describe((npuc_option)(choice - FLAG_COUNT))
+               : NULL;
+}
+
+static npuc_status find(const cli_command *command, const char *name, int *out_choice, npuc_error *err)
+{
+    npuc_nearest nearest = {name + strspn(name, "-")};
+    const char *key = strcmp(name, "-o") == 0 ? "output" : npuc_starts_with(name, "--") ? name : "";
+    for (int choice = 0; choice < CHOICE_COUNT; choice++) {
+        const npuc_option_info *info = describe(command, choice);
+        if (info == NULL)
+            continue;
+        *out_choice = choice;
+        if (npuc_same_key(key, info->name))
+            return NPUC_OK;
+        npuc_nearest_offer(&nearest, info->name);
+    }
+    npuc_error_set(err, NPUC_BAD_ARGUMENT, "%s takes no flag %s", command->name, name);
+    if (nearest.best != NULL)
+        npuc_error_hint(err, "did you mean --%s?", nearest.best);
+    return NPUC_BAD_ARGUMENT;
+}
+
+static npuc_status record(cli_arguments *arguments, int choice, const char *value, npuc_error *err)
+{
+    if (choice >= FLAG_COUNT) {
+        npuc_option option = (npuc_option)(choice - FLAG_COUNT);
+        if (npuc_options_assign(&arguments->options, option, value, err) != NPUC_OK)
+            return npuc_error_prefix(err, "--%s", npuc_option_describe(option)->name);
+        return NPUC_OK;
+    }
+    const char **place = NPUC_PUSH(&arguments->options.arena, &arguments->values[choice]);
+    if (place == NULL)
+        return npuc_out_of_memory(err);
+    *place = value;
+    return NPUC_OK;
+}
+
+static bool is_flag(const char *word)
+{
+    return word[0] == '-' && word[1] != '\0' && (word[1] < '0' || word[1] > '9');
+}
+
+/* --input takes the words up to the next flag, but leaves the model if that comes after it. */
+static bool continues_inputs(const cli_arguments *arguments, const char *word)
+{
+    bool is_model = npuc_ends_with_ignoring_case(word, ".onnx") ||
+                    npuc_ends_with_ignoring_case(word, ".npuc") ||
+                    npuc_ends_with_ignoring_case(word, ".tflite");
+    return !is_flag(word) && (arguments->operand != NULL || !is_model);
+}
+
+/* Reads the flag at `*words`, and steps over it and its values. The list ends with NULL. */
+static npuc_status parse_flag(const cli_command *command, char ***words, cli_arguments *arguments,
+                              npuc_error *err)
+{
+    const char *word = *(*words)++;
+    size_t length = strcspn(word, "=");
+    const char *name = npuc_arena_copy(&arguments->options.arena, word, length);
+    const char *value = word[length] == '=' ? word + length + 1 : NULL;
+    int choice = 0;
+    NPUC_TRY(name == NULL ? npuc_out_of_memory(err) : find(command, name, &choice, err));
+    const char *value_name = describe(command, choice)->value_name;
+    if (value_name == NULL && value != NULL && choice < FLAG_COUNT)
+        return npuc_fail(err, NPUC_BAD_ARGUMENT, "%s takes no value", name);
+    if (value_name == NULL)
+        return record(arguments, choice, value != NULL ? value : "true", err);
+    if (value == NULL && **words != NULL && !is_flag(**words))
+        value = *(*words)++;
+    if (value == NULL || value[0] == '\0')
+        return npuc_fail(err, NPUC_BAD_ARGUMENT, "%s needs a value: %s %s", name, name, value_name);
+    NPUC_TRY(record(arguments, choice, value, err));
+    while (choice == FLAG_INPUT && **words != NULL && continues_inputs(arguments, **words))
+        NPUC_TRY(record(arguments, choice, *(*words)++, err));
+    return NPUC_OK;
+}
+
+static npuc_status parse_words(const cli_command *command, char **words, cli_arguments *arguments,
+                               npuc_error *err)
+{
+    for (bool flags_ended = false; *words != NULL;) {
+        if (!flags_ended && strcmp(*words, "--") == 0) {
+            flags_ended = true;
+            words++;
+        } else if (!flags_ended && is_flag(*words)) {
+            NPUC_TRY(parse_flag(command, &words, arguments, err));
+        } else if (arguments->operand == NULL) {
+            arguments->operand = *words++;
+        } else {
+            return npuc_fail(err, NPUC_BAD_ARGUMENT, "unexpected argument '%s' after '%s'", *words,
+                             arguments->operand);
+        }
+    }
+    if (arguments->operand == NULL && command->operand_name != NULL)
+        return npuc_fail(err, NPUC_BAD_ARGUMENT, "%s needs %s", command->name, command->operand_name);
+    double thread_count = 0;
+    NPUC_TRY(cli_number(arguments, FLAG_THREADS, 0, NPUC_MAX_THREADS, &thread_count, err));
+    if (thread_count != floor(thread_count))
+        return npuc_fail(err, NPUC_BAD_ARGUMENT, "--threads: expected a whole number, found %g",
+                         thread_count);
+    arguments->thread_count = (unsigned)thread_count;
+    return NPUC_OK;
+}
+
+npuc_status cli_parse(const cli_command *command, int argc, char **argv, cli_arguments *arguments,
+                      npuc_error *err)
+{
+    for (int i = 0; i < argc && strcmp(argv[i], "--") != 0; i++)
+        arguments->wants_help |= strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0;
+    npuc_status status = arguments->wants_help ? NPUC_OK : parse_words(command, argv, arguments, err);
+    arguments->is_usage_error = status == NPUC_BAD_ARGUMENT;
+    return status;
+}
+
+const char *cli_value(const cli_arguments *arguments, cli_flag flag)
+{
+    const npuc_names *values = &arguments->values[flag];
+    return values->count == 0 ? NULL : values->items[values->count - 1];
+}
+
+npuc_status cli_number(cli_arguments *arguments, cli_flag flag, double min, double max, double *value,
+                       npuc_error *err)
+{
+    const char *text = cli_value(arguments, flag);
+    if (text != NULL && (!npuc_parse_real(text, value) || *value < min || *value > max))
+        return cli_usage_error(arguments, err, "--%s: expected a number from %g to %g, found '%s'",
+                               flags[flag].name, min, max, text);
+    return NPUC_OK;
+}
+
+static void print_choices(const cli_command *command, const char *title, int begin, int end)
+{
+    for (int choice = begin; choice < end; choice++) {
+        const npuc_option_info *info = describe(command, choice);
+        if (info == NULL)
+            continue;
+        if (title != NULL)
+            printf("\n%s:\n", title);
+        title = NULL;
+        char left[64];
+        snprintf(left, sizeof left, "--%s %s", info->name, info->value_name == NULL ? "" : info->value_name);
+        printf("  %-28s %s\n", left, info->help);
+    }
+}
+
+void cli_print_help(const cli_command *command)
+{
+    printf("usage: npuc %s %s\n\n%s\n", command->name, command->usage, command->details);
+    bool compiles = command->options == CLI_COMPILE_OPTIONS;
+    print_choices(command, "options", 0, compiles ? FLAG_COUNT : CHOICE_COUNT);
+    if (compiles)
+        print_choices(command, "compile options", FLAG_COUNT, CHOICE_COUNT);
+}

@@ -1,0 +1,63 @@
+/* cli.h: what a command of the npuc program is, and what it is given.
+ * Results go to stdout; messages and progress go to stderr. */
+#ifndef NPUC_CLI_CLI_H
+#define NPUC_CLI_CLI_H
+
+#include "pipeline/options.h"
+
+typedef enum cli_flag {
+    FLAG_OUTPUT,
+    FLAG_INPUT,
+    FLAG_JSON,
+    FLAG_THREADS,
+    FLAG_DUMP,
+    FLAG_TIME,
+    FLAG_FORMAT,
+    FLAG_XML,
+    FLAG_PASS,
+    FLAG_ALL,
+    FLAG_MAX_SIZE,
+    FLAG_OLDER_THAN,
+    FLAG_COUNT
+} cli_flag;
+
+#define CLI_BIT(flag_or_option) (1u << (flag_or_option))
+#define CLI_COMPILE_OPTIONS (CLI_BIT(NPUC_OPTION_COUNT) - 1)
+
+typedef struct cli_arguments {
+    const char *operand;           /* the one argument that is not a flag, or NULL */
+    npuc_options options;          /* its arena serves the whole command */
+    npuc_names values[FLAG_COUNT]; /* a switch has an empty value */
+    unsigned thread_count;         /* 0 for all */
+    bool wants_help;
+    bool is_usage_error; /* set by whatever fails for that reason */
+} cli_arguments;
+
+typedef struct cli_command {
+    const char *name;
+    const char *usage, *summary, *details;
+    const char *operand_name; /* NULL if the operand is optional */
+    unsigned flags, options;  /* the CLI_BIT of each that it takes */
+    npuc_status (*run)(cli_arguments *arguments, npuc_error *err);
+} cli_command;
+
+extern const cli_command cli_compile, cli_run, cli_verify, cli_bench, cli_export, cli_inspect, cli_targets,
+    cli_passes, cli_cache;
+
+/* Reads what follows the command's name. */
+NPUC_MUST_USE npuc_status cli_parse(const cli_command *command, int argc, char **argv,
+                                    cli_arguments *arguments, npuc_error *err);
+void cli_print_help(const cli_command *command);
+
+/* The flag's last value, or NULL. */
+const char *cli_value(const cli_arguments *arguments, cli_flag flag);
+
+/* Leaves `*value` as it is if the flag was not given. */
+NPUC_MUST_USE npuc_status cli_number(cli_arguments *arguments, cli_flag flag, double min, double max,
+                                     double *value, npuc_error *err);
+
+/* Fails so that the exit status is 2. */
+#define cli_usage_error(arguments, err, ...) \
+    ((arguments)->is_usage_error = true, npuc_fail(err, NPUC_BAD_ARGUMENT, __VA_ARGS__))
+
+#endif

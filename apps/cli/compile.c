@@ -1,0 +1,48 @@
+/* npuc compile */
+#include <stdio.h>
+
+#include "console.h"
+#include "subject.h"
+
+static npuc_status deliver(const cli_arguments *arguments, const npuc_compilation *compilation,
+                           npuc_error *err)
+{
+    const char *output = cli_value(arguments, FLAG_OUTPUT);
+    if (output != NULL)
+        return npuc_compilation_save(compilation, output, err);
+    if (compilation->is_cached || arguments->options.no_cache)
+        return NPUC_OK;
+    npuc_error_set(err, NPUC_IO_ERROR,
+                   "%s: the result is stored nowhere, because the cache cannot be written",
+                   arguments->operand);
+    return npuc_error_hint(err, "give another --cache-dir, or -o FILE.npuc");
+}
+
+static npuc_status compile(cli_arguments *arguments, npuc_error *err)
+{
+    NPUC_TRY(cli_require_source(arguments, "compile", err));
+    cli_subject subject;
+    npuc_status status = cli_subject_open(arguments, false, &subject, err);
+    if (status == NPUC_OK)
+        status = deliver(arguments, subject.compilation, err);
+    /* After a missed gate the summary shows why it was missed. */
+    if (status == NPUC_OK || (status == NPUC_GATE_MISSED && subject.compilation != NULL)) {
+        cli_clear_progress(&arguments->options.log);
+        bool as_json = cli_value(arguments, FLAG_JSON) != NULL;
+        fputs((as_json ? npuc_compilation_report : npuc_compilation_summary)(subject.compilation), stdout);
+    }
+    cli_subject_close(&subject);
+    return status;
+}
+
+const cli_command cli_compile = {
+    .name = "compile",
+    .usage = "MODEL.onnx [compile options] [-o FILE.npuc] [--json]",
+    .summary = "compile a model into the cache, and print its pass summary",
+    .details = "Compiles the model for the target's NPU and its board's CPU, or finds it in the cache.\n"
+               "Prints the pass summary, or with --json the report.",
+    .operand_name = "a model",
+    .flags = CLI_BIT(FLAG_OUTPUT) | CLI_BIT(FLAG_JSON),
+    .options = CLI_COMPILE_OPTIONS,
+    .run = compile,
+};

@@ -1,0 +1,112 @@
+/* npuc inspect */
+#include "pipeline/inspect.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/number.h"
+#include "base/text.h"
+#include "cli.h"
+#include "console.h"
+
+static void print_ports(const cJSON *ports, const char *label)
+{
+    NPUC_EACH_JSON (port, ports) {
+        printf("%s: ", label);
+        cli_print_text(npuc_json_text(port, "name"), 0);
+        printf(" %s", npuc_json_text(port, "type"));
+        if (npuc_json_at(port, "scale") != NULL)
+            printf(", scale %.9g, zero point %.0f", npuc_json_number(port, "scale"),
+                   npuc_json_number(port, "zero_point"));
+        printf("\n");
+    }
+}
+
+static void print_steps(const cJSON *steps)
+{
+    NPUC_EACH_JSON (step, steps) {
+        printf(strcmp(npuc_json_text(step, "device"), "npu") == 0 ? "NPU stream " : "CPU call ");
+        cli_print_text(npuc_json_text(step, "name"), 0);
+        printf("\n%s", npuc_json_text(step, "listing"));
+    }
+}
+
+static void print_totals(const cJSON *facts)
+{
+    const cJSON *memory = npuc_json_at(facts, "memory"), *estimate = npuc_json_at(facts, "estimate");
+    printf("\nMemory: SRAM %s, DRAM %s, flash %s\n",
+           npuc_format_size(npuc_json_count(memory, "sram_bytes")).text,
+           npuc_format_size(npuc_json_count(memory, "dram_bytes")).text,
+           npuc_format_size(npuc_json_count(memory, "flash_bytes")).text);
+    if (npuc_json_text(facts, "npu")[0] == '\0')
+        return;
+    printf("Work: %.0f operations, %.0f DMA transfers, %s MACs; %s over the SRAM port, %s over the external "
+           "one\n",
+           npuc_json_number(estimate, "operations"), npuc_json_number(estimate, "dma_transfers"),
+           npuc_format_count(npuc_json_count(estimate, "macs")).text,
+           npuc_format_size(npuc_json_count(estimate, "sram_port_bytes")).text,
+           npuc_format_size(npuc_json_count(estimate, "external_port_bytes")).text);
+    printf("Estimate (from a cycle model, not from silicon): %s NPU cycles, %.3f ms at %g MHz\n",
+           npuc_format_count(npuc_json_count(estimate, "npu_cycles")).text,
+           npuc_json_number(estimate, "latency_ms"), npuc_json_number(estimate, "clock_mhz"));
+    printf("Static check: %.0f violation(s)\n", npuc_json_number(facts, "check.violations"));
+    NPUC_EACH_JSON (violation, npuc_json_at(facts, "check.details")) {
+        printf("    ");
+        cli_print_text(npuc_json_text(violation, "stream"), 0);
+        printf(", word %.0f: %s: %s\n", npuc_json_number(violation, "word"),
+               npuc_json_text(violation, "rule"), npuc_json_text(violation, "message"));
+    }
+}
+
+static void print_facts(const cJSON *facts)
+{
+    printf("Target: ");
+    cli_print_text(npuc_json_text(facts, "target"), 0);
+    printf("\n");
+    if (npuc_json_text(facts, "cpu")[0] != '\0')
+        printf("CPU code: %s\n", npuc_json_text(facts, "cpu"));
+    print_ports(npuc_json_at(facts, "inputs"), "Input");
+    print_ports(npuc_json_at(facts, "outputs"), "Output");
+    printf("\n");
+    print_steps(npuc_json_at(facts, "steps"));
+    print_totals(facts);
+}
+
+static npuc_status inspect(cli_arguments *arguments, npuc_error *err)
+{
+    npuc_options *options = &arguments->options;
+    npuc_target target;
+    if (options->target != NULL)
+        NPUC_TRY(npuc_target_load(&options->arena, options->target, &target, err));
+    bool as_json = cli_value(arguments, FLAG_JSON) != NULL;
+    cJSON *facts;
+    npuc_status status =
+        npuc_inspect(arguments->operand, options->target == NULL ? NULL : &target, !as_json, &facts, err);
+    if (status == NPUC_BAD_ARTIFACT && npuc_ends_with_ignoring_case(arguments->operand, ".onnx"))
+        npuc_error_hint(err, "compile it first: npuc compile MODEL.onnx -o FILE.npuc");
+    NPUC_TRY(status);
+    if (as_json)
+        status = cli_print_json(facts, err);
+    else
+        print_facts(facts);
+    double violations = npuc_json_number(facts, "check.violations");
+    cJSON_Delete(facts);
+    if (status == NPUC_OK && violations > 0)
+        return npuc_fail(err, NPUC_BAD_STREAM, "%s: the static check found %.0f violation(s)",
+                         arguments->operand, violations);
+    return status;
+}
+
+const cli_command cli_inspect = {
+    .name = "inspect",
+    .usage = "FILE [--target NAME|FILE.xml] [--json]",
+    .summary = "list, check and estimate the streams of a .npuc file or of Vela's .tflite",
+    .details =
+        "Lists every NPU operation, runs the static checker and estimates the cycles. --target gives the\n"
+        "memory timings; without it they are the .npuc file's own, or Arm's reference ones.\n"
+        "The exit status is 1 if a stream breaks a rule.",
+    .operand_name = "a .npuc or .tflite file",
+    .flags = CLI_BIT(FLAG_JSON),
+    .options = CLI_BIT(NPUC_OPTION_TARGET),
+    .run = inspect,
+};

@@ -1,0 +1,121 @@
+/* npuc run */
+#include <stdio.h>
+#include <string.h>
+
+#include "console.h"
+#include "pipeline/layers.h"
+#include "samples.h"
+#include "subject.h"
+
+enum {
+    MAX_FILE_NAME_LENGTH = 120
+};
+
+typedef struct runner {
+    const char *output_folder, *dump_folder;
+    cli_samples samples;
+    npuc_context *context;
+    npuc_layers layers;
+} runner;
+
+/* A tensor's name is the model author's text, and must not become a path. */
+static const char *layer_path(npuc_arena *arena, const char *folder, size_t number, const char *name)
+{
+    char plain[MAX_FILE_NAME_LENGTH + 1] = {0};
+    strncpy(plain, name, MAX_FILE_NAME_LENGTH);
+    for (char *at = plain; *at != '\0'; at++)
+        if (strchr("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-.", *at) == NULL)
+            *at = '_';
+    return npuc_arena_printf(arena, "%s/%04zu-%s.npy", folder, number, plain);
+}
+
+static npuc_status dump_layers(npuc_arena *arena, runner *r, size_t sample, const void *const *inputs,
+                               npuc_error *err)
+{
+    NPUC_TRY(npuc_layers_run(&r->layers, inputs, err));
+    const char *folder = npuc_arena_printf(arena, "%s/%zu", r->dump_folder, sample);
+    NPUC_TRY(folder == NULL ? npuc_out_of_memory(err) : npuc_folder_create(folder, err));
+    size_t number = 0;
+    NPUC_EACH_NODE (node, r->layers.job->imported) {
+        const npuc_layer *layer = &r->layers.by_imported_id[node->id];
+        if (layer->node == NULL || node->name == NULL)
+            continue;
+        void *elements = npuc_arena_alloc(arena, npuc_type_bytes(&node->type), 1);
+        if (elements == NULL)
+            return npuc_out_of_memory(err);
+        npuc_origin_restore(layer->origin, layer->data, elements);
+        NPUC_TRY(
+            cli_write_array(layer_path(arena, folder, number++, node->name), &node->type, elements, err));
+    }
+    return NPUC_OK;
+}
+
+static npuc_status run_sample(npuc_arena *arena, runner *r, size_t sample, npuc_error *err)
+{
+    const npuc_model *model = r->samples.model;
+    const void *const *inputs;
+    NPUC_TRY(cli_samples_load(arena, &r->samples, sample, &inputs, err));
+    NPUC_TRY(npuc_context_feed(model, r->context, inputs, err));
+    NPUC_TRY(npuc_folder_create(r->output_folder, err));
+    for (size_t i = 0; i < npuc_model_output_count(model); i++) {
+        const char *path = npuc_arena_printf(arena, "%s/output_%zu_%zu.npy", r->output_folder, sample, i);
+        NPUC_TRY(cli_write_array(path, &npuc_model_output(model, i)->type, npuc_context_output(r->context, i),
+                                 err));
+    }
+    return r->dump_folder == NULL ? NPUC_OK : dump_layers(arena, r, sample, inputs, err);
+}
+
+static npuc_status run_all(cli_arguments *arguments, cli_subject *subject, runner *r, npuc_error *err)
+{
+    const npuc_model *model = subject->stored->model;
+    const npuc_log *log = &arguments->options.log;
+    NPUC_TRY(cli_samples_find(arguments, model, 0, &r->samples, err));
+    NPUC_TRY(cli_context_create(arguments, model, &r->context, err));
+    if (r->dump_folder != NULL) {
+        NPUC_TRY(npuc_layers_build(&subject->job, npuc_cpu_level_host(), arguments->thread_count, &r->layers,
+                                   err));
+        NPUC_TRY(npuc_folder_create(r->dump_folder, err));
+    }
+    for (size_t sample = 0; sample < r->samples.count; sample++) {
+        npuc_log_write(log, NPUC_PROGRESS, "running sample %zu of %zu", sample + 1, r->samples.count);
+        npuc_arena arena = {0};
+        npuc_status status = run_sample(&arena, r, sample, err);
+        npuc_arena_release(&arena);
+        NPUC_TRY(status);
+    }
+    cli_clear_progress(log);
+    printf("Wrote %zu output(s) for each of %zu sample(s) to %s\n", npuc_model_output_count(model),
+           r->samples.count, r->output_folder);
+    return NPUC_OK;
+}
+
+static npuc_status run(cli_arguments *arguments, npuc_error *err)
+{
+    runner r = {cli_value(arguments, FLAG_OUTPUT), cli_value(arguments, FLAG_DUMP)};
+    if (r.output_folder == NULL)
+        return cli_usage_error(arguments, err, "run needs --output DIR");
+    if (r.dump_folder != NULL)
+        NPUC_TRY(cli_require_source(arguments, "--dump", err));
+    cli_subject subject;
+    npuc_status status = cli_subject_open(arguments, true, &subject, err);
+    if (status == NPUC_OK)
+        status = run_all(arguments, &subject, &r, err);
+    npuc_layers_release(&r.layers);
+    npuc_context_destroy(r.context);
+    cli_subject_close(&subject);
+    return status;
+}
+
+const cli_command cli_run = {
+    .name = "run",
+    .usage = "MODEL [compile options] --input PATH... --output DIR [--threads N] [--dump DIR]",
+    .summary = "run a model on .npy inputs, with the NPU simulated",
+    .details =
+        "MODEL is an .onnx file, a .npuc file, or a .tflite that is one ethos-u operator.\n"
+        "A folder of samples holds *.npy, or <input name>/*.npy for several inputs, taken in natural order.\n"
+        "Outputs are DIR/output_<sample>_<output>.npy, in the source model's types and layout.",
+    .operand_name = "a model",
+    .flags = CLI_BIT(FLAG_INPUT) | CLI_BIT(FLAG_OUTPUT) | CLI_BIT(FLAG_THREADS) | CLI_BIT(FLAG_DUMP),
+    .options = CLI_COMPILE_OPTIONS,
+    .run = run,
+};

@@ -1,0 +1,103 @@
+#include "subject.h"
+
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "formats/ethos_tflite.h"
+#include "pipeline/tflite.h"
+#include "runtime/model.h"
+
+cli_file_kind cli_file_kind_of(const char *path)
+{
+    cli_file_kind kind = npuc_ends_with_ignoring_case(path, ".npuc")     ? FILE_ARTIFACT
+                         : npuc_ends_with_ignoring_case(path, ".tflite") ? FILE_TFLITE
+                                                                         : FILE_SOURCE;
+    /* A pipe can be read only once. */
+    struct stat facts;
+    npuc_file file;
+    npuc_error ignored;
+    if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode) ||
+        npuc_file_open(path, &file, &ignored) != NPUC_OK)
+        return kind;
+    npuc_artifact unused;
+    npuc_bytes start = {file.bytes.data, file.bytes.size < 16 ? file.bytes.size : 16};
+    if (npuc_is_tflite(file.bytes))
+        kind = FILE_TFLITE;
+    else if (start.size == 16 && npuc_artifact_load(start, &unused).kind != NPUC_FAULT_FOREIGN)
+        kind = FILE_ARTIFACT;
+    npuc_file_close(&file);
+    return kind;
+}
+
+npuc_status cli_require_source(const cli_arguments *arguments, const char *why, npuc_error *err)
+{
+    cli_file_kind kind = cli_file_kind_of(arguments->operand);
+    if (kind == FILE_SOURCE || !npuc_path_exists(arguments->operand))
+        return NPUC_OK;
+    npuc_error_set(err, NPUC_BAD_MODEL, "%s: is %s, but %s needs an ONNX model", arguments->operand,
+                   kind == FILE_ARTIFACT ? "a compiled .npuc file" : "a TensorFlow Lite model", why);
+    return npuc_error_hint(err, kind == FILE_ARTIFACT
+                                    ? "give the .onnx file that it was compiled from"
+                                    : "convert it to ONNX first, for instance with tf2onnx");
+}
+
+/* The first variant is the one that comes back, so it has to be one that runs here. */
+static npuc_status choose_cpu(npuc_options *options, npuc_error *err)
+{
+    if (options->cpus.count == 0)
+        return npuc_options_assign(options, NPUC_OPTION_CPU, "host", err);
+    npuc_cpu_level *levels = options->cpus.items;
+    for (size_t i = 1; i < options->cpus.count && !npuc_cpu_level_runs_on_host(levels[0]); i++) {
+        npuc_cpu_level other = levels[i];
+        levels[i] = levels[0];
+        levels[0] = other;
+    }
+    return NPUC_OK;
+}
+
+static npuc_status open_source(cli_arguments *arguments, bool to_run, cli_subject *subject, npuc_error *err)
+{
+    if (to_run)
+        NPUC_TRY(choose_cpu(&arguments->options, err));
+    NPUC_TRY(npuc_job_open(arguments->operand, &arguments->options, &subject->job, err));
+    NPUC_TRY(npuc_job_compile(&subject->job, &subject->compilation, err));
+    subject->stored = &subject->compilation->stored;
+    return npuc_job_check_offload(&subject->job, subject->compilation, err);
+}
+
+npuc_status cli_subject_open(cli_arguments *arguments, bool to_run, cli_subject *out_subject, npuc_error *err)
+{
+    cli_subject *subject = out_subject;
+    *subject = (cli_subject){.stored = &subject->loaded};
+    const char *path = arguments->operand;
+    cli_file_kind kind = cli_file_kind_of(path);
+    if (kind == FILE_SOURCE)
+        return open_source(arguments, to_run, subject, err);
+    NPUC_TRY(kind == FILE_ARTIFACT ? npuc_stored_open(path, &subject->loaded, err)
+                                   : npuc_tflite_open(path, &subject->loaded.model, err));
+    for (int option = 0; option < NPUC_OPTION_COUNT; option++)
+        if (arguments->options.given[option])
+            npuc_log_write(&arguments->options.log, NPUC_WARNING,
+                           "--%s is ignored, because %s is already compiled",
+                           npuc_option_describe((npuc_option)option)->name, path);
+    return NPUC_OK;
+}
+
+void cli_subject_close(cli_subject *subject)
+{
+    npuc_stored_close(&subject->loaded);
+    npuc_compilation_destroy(subject->compilation);
+    npuc_job_close(&subject->job);
+}
+
+npuc_status cli_context_create(const cli_arguments *arguments, const npuc_model *model,
+                               npuc_context **out_context, npuc_error *err)
+{
+    npuc_log_write(&arguments->options.log, NPUC_PROGRESS, "loading the model");
+    if (npuc_context_create(model, arguments->thread_count, out_context, err) != NPUC_OK)
+        return npuc_error_prefix(err, "%s", arguments->operand);
+    if (npuc_context_is_simulated(*out_context))
+        npuc_log_write(&arguments->options.log, NPUC_NOTE, "the NPU of %s is simulated on this machine",
+                       npuc_model_target(model));
+    return NPUC_OK;
+}

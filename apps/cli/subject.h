@@ -1,0 +1,39 @@
+/* subject.h: the model that a command works on, whether it has to be compiled or has been. */
+#ifndef NPUC_CLI_SUBJECT_H
+#define NPUC_CLI_SUBJECT_H
+
+#include "cli.h"
+#include "pipeline/compile.h"
+
+typedef enum cli_file_kind {
+    FILE_SOURCE,
+    FILE_ARTIFACT,
+    FILE_TFLITE
+} cli_file_kind;
+
+/* By the first bytes and, failing that, by the name, so that a damaged file gets its own reader's message. */
+cli_file_kind cli_file_kind_of(const char *path);
+
+/* Fails unless the operand is a model that still has to be compiled. */
+NPUC_MUST_USE npuc_status cli_require_source(const cli_arguments *arguments, const char *why,
+                                             npuc_error *err);
+
+/* It must not be moved. A zeroed one may be closed. */
+typedef struct cli_subject {
+    npuc_job job; /* only for a source model */
+    npuc_compilation *compilation;
+    npuc_stored loaded;
+    const npuc_stored *stored; /* the result either way; a .tflite has no report */
+} cli_subject;
+
+/* With `to_run`, a source model is compiled for this machine's CPU unless --cpu names others.
+ * Close the subject whether or not this succeeds. */
+NPUC_MUST_USE npuc_status cli_subject_open(cli_arguments *arguments, bool to_run, cli_subject *out_subject,
+                                           npuc_error *err);
+void cli_subject_close(cli_subject *subject);
+
+/* Notes that NPU steps are simulated, if they are. */
+NPUC_MUST_USE npuc_status cli_context_create(const cli_arguments *arguments, const npuc_model *model,
+                                             npuc_context **out_context, npuc_error *err);
+
+#endif

@@ -1,0 +1,224 @@
+/* The cache around a build, and the public face of the compiler. */
+#include "pipeline/compile.h"
+
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pipeline/build.h"
+#include "pipeline/report.h"
+#include "runtime/model.h"
+
+/* How the lookup of one variant went. */
+typedef struct lookup {
+    npuc_identity identity;
+    npuc_cache_entry entry; /* zeroed if the cache is off */
+    bool hit;
+    npuc_buffer reason;
+} lookup;
+
+const char *npuc_version(void)
+{
+    return NPUC_VERSION;
+}
+
+static npuc_status look_up(npuc_job *job, lookup *l, npuc_stored *stored, npuc_error *err)
+{
+    const npuc_options *options = job->options;
+    if (options->require_cache_hit && (options->no_cache || options->dump_ir != NULL))
+        return npuc_fail(err, NPUC_BAD_ARGUMENT, "require-cache-hit cannot be met together with %s",
+                         options->no_cache ? "no-cache" : "dump-ir");
+    if (options->no_cache)
+        return NPUC_OK;
+    const char *folder;
+    NPUC_TRY(npuc_cache_folder(&job->arena, options->cache_dir, &folder, err));
+    NPUC_TRY(npuc_cache_locate(&job->arena, folder, options->cache_key, &l->identity, &l->entry, err));
+    l->hit = npuc_cache_find(&l->entry, stored, &l->reason);
+    npuc_job_lap(job, "cache-lookup");
+    if (l->hit || !options->require_cache_hit)
+        return NPUC_OK;
+    npuc_error_set(err, NPUC_GATE_MISSED, "%s: a cache hit is required, but %s is a miss: %s", job->path,
+                   l->entry.folder, npuc_buffer_text(&l->reason));
+    return npuc_error_hint(err, "compile it there first, with the same options and --cpu %s",
+                           l->identity.facts[NPUC_FACT_CPU]);
+}
+
+static void write_cache(lookup *l, npuc_json_place cache)
+{
+    npuc_json_add_text(cache, "status", l->entry.key == NULL ? "off" : l->hit ? "hit" : "miss");
+    npuc_json_add_text(cache, "reason", l->reason.size == 0 ? NULL : npuc_buffer_text(&l->reason));
+    npuc_json_add_text(cache, "key", l->entry.key);
+    npuc_json_add_text(cache, "path", l->entry.folder);
+    npuc_json_add_text(cache, "artifact", l->entry.artifact_path);
+}
+
+/* Adds to the stored report what is true only of this compile, and makes the two texts. */
+static npuc_status describe(const npuc_job *job, lookup *l, npuc_compilation *compilation, npuc_error *err)
+{
+    bool failed = false;
+    npuc_json_place report = {compilation->stored.report, &failed};
+    npuc_json_add_text((npuc_json_place){npuc_json_at(report.item, "model"), &failed}, "path", job->path);
+    npuc_json_add_bool(report, "target_is_default", job->settings.target_is_default);
+    write_cache(l, npuc_json_add_object(report, "cache"));
+    npuc_json_place times = npuc_json_add_object(report, "time_ms");
+    for (size_t i = 0; i < job->timings.count; i++)
+        npuc_json_add_number(times, job->timings.items[i].name, round(job->timings.items[i].ms * 1e3) / 1e3);
+
+    npuc_json_print(report.item, true, &compilation->report);
+    npuc_summary_write(report.item, &compilation->summary);
+    /* Ends both texts now, so that reading them later changes nothing. */
+    npuc_buffer_text(&compilation->report);
+    npuc_buffer_text(&compilation->summary);
+    return failed || compilation->report.failed || compilation->summary.failed ? npuc_out_of_memory(err)
+                                                                               : NPUC_OK;
+}
+
+static void store(const npuc_job *job, const lookup *l, npuc_compilation *compilation)
+{
+    const npuc_cache_files files = {
+        .artifact = l->hit ? (npuc_bytes){0} : npuc_model_artifact(compilation->stored.model)->file,
+        .report = npuc_buffer_bytes(&compilation->report),
+        .summary = npuc_buffer_bytes(&compilation->summary),
+        .summary_name = job->settings.config.is_vitis_ai ? NPUC_VAIML_SUMMARY_FILE : NPUC_SUMMARY_FILE,
+    };
+    /* A read-only cache is a normal thing to hit. */
+    npuc_error err;
+    compilation->is_cached = npuc_cache_store(&l->entry, &files, &err) == NPUC_OK || l->hit;
+    if (!compilation->is_cached)
+        npuc_log_write(&job->options->log, NPUC_WARNING, "the result is not cached: %s", err.message);
+}
+
+static npuc_status find_or_build(npuc_job *job, npuc_cpu_level level, lookup *l,
+                                 npuc_compilation *compilation, npuc_error *err)
+{
+    npuc_stored *stored = &compilation->stored;
+    NPUC_TRY(look_up(job, l, stored, err));
+    if (!l->hit) {
+        NPUC_TRY(npuc_build_model(job, level, false, &stored->model, err));
+        NPUC_TRY(
+            npuc_json_parse("the report", npuc_model_artifact(stored->model)->report, &stored->report, err));
+    } else if (job->options->dump_ir != NULL) {
+        NPUC_TRY(npuc_job_prepare(job, err));
+    }
+    NPUC_TRY(describe(job, l, compilation, err));
+    if (l->entry.key != NULL)
+        store(job, l, compilation);
+    npuc_job_lap(job, "cache-store");
+    return NPUC_OK;
+}
+
+static npuc_status compile_variant(npuc_job *job, npuc_cpu_level level, npuc_compilation **out_compilation,
+                                   npuc_error *err)
+{
+    npuc_compilation *compilation = calloc(1, sizeof *compilation);
+    if (compilation == NULL)
+        return npuc_out_of_memory(err);
+    lookup l = {.identity = job->identity};
+    l.identity.facts[NPUC_FACT_CPU] = npuc_cpu_level_name(level);
+    npuc_status status = find_or_build(job, level, &l, compilation, err);
+    npuc_buffer_release(&l.reason);
+    if (status == NPUC_OK)
+        *out_compilation = compilation;
+    else
+        npuc_compilation_destroy(compilation);
+    return status;
+}
+
+npuc_status npuc_job_compile(npuc_job *job, npuc_compilation **out_compilation, npuc_error *err)
+{
+    /* The first goes last, so that the entry's own report describes the result. */
+    const npuc_options *options = job->options;
+    for (size_t i = 1; i < options->cpus.count && !options->no_cache; i++) {
+        npuc_compilation *other;
+        NPUC_TRY(compile_variant(job, options->cpus.items[i], &other, err));
+        npuc_compilation_destroy(other);
+    }
+    npuc_cpu_level level =
+        options->cpus.count > 0 ? options->cpus.items[0] : npuc_settings_board_cpu(&job->settings);
+    NPUC_TRY(compile_variant(job, level, out_compilation, err));
+    npuc_report_announce((*out_compilation)->stored.report, &options->log);
+    return NPUC_OK;
+}
+
+npuc_status npuc_job_check_offload(const npuc_job *job, const npuc_compilation *compilation, npuc_error *err)
+{
+    const cJSON *report = compilation->stored.report, *heaviest = NULL;
+    double percent = npuc_report_percent(report, "ops", "offloaded");
+    if (percent >= job->settings.min_offload_percent)
+        return NPUC_OK;
+    /* Rounded down, so that it never reads as enough. */
+    npuc_error_set(err, NPUC_GATE_MISSED, "%s: %.3f%% of the OPs are offloaded, but min-offload is %g%%",
+                   job->path, floor(percent * 1e3) / 1e3, job->settings.min_offload_percent);
+    NPUC_EACH_JSON (node, npuc_json_at(report, "nodes"))
+        if (npuc_report_node_falls_back(node) &&
+            npuc_json_number(node, "ops") > npuc_json_number(heaviest, "ops"))
+            heaviest = node;
+    if (heaviest != NULL)
+        npuc_error_hint(err, "the largest node on the CPU is '%s' (%s): %s", npuc_json_text(heaviest, "name"),
+                        npuc_json_text(heaviest, "op"), npuc_json_text(heaviest, "reason"));
+    return NPUC_GATE_MISSED;
+}
+
+static npuc_status compile(const char *path, const npuc_options *options, npuc_compilation **out_compilation,
+                           npuc_error *err)
+{
+    npuc_job job;
+    npuc_compilation *compilation = NULL;
+    npuc_status status = npuc_job_open(path, options, &job, err);
+    if (status == NPUC_OK)
+        status = npuc_job_compile(&job, &compilation, err);
+    if (status == NPUC_OK)
+        status = npuc_job_check_offload(&job, compilation, err);
+    if (status == NPUC_OK)
+        *out_compilation = compilation;
+    else
+        npuc_compilation_destroy(compilation);
+    npuc_job_close(&job);
+    return status;
+}
+
+npuc_status npuc_compile(const char *model_path, const npuc_options *options,
+                         npuc_compilation **out_compilation, npuc_error *err)
+{
+    /* The host program's locale must not put decimal commas into reports and cache identities. */
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (plain == (locale_t)0)
+        return npuc_out_of_memory(err);
+    locale_t previous = uselocale(plain);
+    const npuc_options defaults = {0};
+    npuc_status status = compile(model_path, options == NULL ? &defaults : options, out_compilation, err);
+    uselocale(previous);
+    freelocale(plain);
+    return status;
+}
+
+void npuc_compilation_destroy(npuc_compilation *compilation)
+{
+    if (compilation == NULL)
+        return;
+    npuc_stored_close(&compilation->stored);
+    npuc_buffer_release(&compilation->report);
+    npuc_buffer_release(&compilation->summary);
+    free(compilation);
+}
+
+const npuc_model *npuc_compilation_model(const npuc_compilation *compilation)
+{
+    return compilation->stored.model;
+}
+
+const char *npuc_compilation_report(const npuc_compilation *compilation)
+{
+    return (const char *)compilation->report.data;
+}
+
+const char *npuc_compilation_summary(const npuc_compilation *compilation)
+{
+    return (const char *)compilation->summary.data;
+}
+
+npuc_status npuc_compilation_save(const npuc_compilation *compilation, const char *path, npuc_error *err)
+{
+    return npuc_file_write(path, npuc_model_artifact(compilation->stored.model)->file, err);
+}

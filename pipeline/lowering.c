@@ -1,0 +1,185 @@
+#include "pipeline/lowering.h"
+
+#include <inttypes.h>
+
+#include "base/number.h"
+#include "pipeline/memory_plan.h"
+
+/* Where weight buffers compete with the arena for SRAM, more than this gains little. */
+enum {
+    SHARED_WEIGHT_BUFFER_BYTES = 256 * 1024,
+    LEAST_WEIGHT_BUFFER_BYTES = 1024
+};
+
+/* One try at lowering. Evictions carry over from one to the next. */
+typedef struct attempt {
+    npuc_job *job;
+    npuc_cpu_level level;
+    bool keep_layers;
+    npuc_npu_options npu;
+    NPUC_LIST(npuc_eviction) evictions;
+} attempt;
+
+static npuc_verdict check_on_target(const void *target, const npuc_node *node)
+{
+    return npuc_npu_check(target, node);
+}
+
+static npuc_status partition(attempt *a, npuc_lowering *lowering, npuc_error *err)
+{
+    const npuc_settings *settings = &a->job->settings;
+    const npuc_target *target = &settings->target;
+    const npuc_support support = {check_on_target, target};
+    const npuc_plan_options options = {
+        .device_name = target->name,
+        .support = target->npu != NULL && !settings->config.partition_disabled ? &support : NULL,
+        .no_support_reason =
+            target->npu == NULL ? "the target has no NPU" : "the config disables the partition pass",
+        .subgraph_prefix = settings->config.is_vitis_ai ? "vaiml_par_" : "npu_par_",
+        .threshold_percent = settings->threshold_percent,
+        .max_partitions = settings->max_partitions,
+        .cap_by_operators = settings->config.is_vitis_ai,
+        .on_cpu = settings->on_cpu.items,
+        .on_cpu_count = settings->on_cpu.count,
+        .evictions = a->evictions.items,
+        .eviction_count = a->evictions.count,
+    };
+    lowering->eviction_count = a->evictions.count;
+    NPUC_TRY(npuc_plan_build(&lowering->arena, a->job->graph, &options, &lowering->plan, err));
+    npuc_job_lap(a->job, "partition");
+    return NPUC_OK;
+}
+
+static npuc_status lower_subgraph(attempt *a, npuc_lowering *lowering, size_t index,
+                                  const npuc_node **out_failed, npuc_error *err)
+{
+    const npuc_subgraph *subgraph = &lowering->plan.subgraphs.items[index];
+    npuc_lowered_subgraph *lowered = &lowering->subgraphs[index];
+    npuc_log_write(&a->job->options->log, NPUC_PROGRESS, "compiling %s (%zu of %zu)", subgraph->name,
+                   index + 1, lowering->plan.subgraphs.count);
+    npuc_storage_begin(lowering->storage, subgraph);
+    if (subgraph->device == NPUC_DEVICE_NPU) {
+        NPUC_TRY(npuc_npu_schedule_subgraph(&lowering->arena, &a->job->settings.target, &a->npu, subgraph,
+                                            lowering->storage, &lowering->npu_constants, &lowered->schedule,
+                                            out_failed, err));
+        npuc_job_lap(a->job, "npu-schedule");
+    } else {
+        lowered->first_call = lowering->cpu.calls.count;
+        NPUC_TRY(npuc_cpu_lower_subgraph(&lowering->cpu, subgraph, lowering->storage, err));
+        lowered->call_count = lowering->cpu.calls.count - lowered->first_call;
+        npuc_job_lap(a->job, "cpu-lower");
+    }
+    npuc_storage_end(lowering->storage);
+    return NPUC_OK;
+}
+
+static npuc_status lower_once(attempt *a, npuc_lowering *lowering, const npuc_node **out_failed,
+                              npuc_error *err)
+{
+    npuc_lowering_release(lowering);
+    lowering->cpu = (npuc_cpu_program){.arena = &lowering->arena, .level = a->level};
+    NPUC_TRY(partition(a, lowering, err));
+    lowering->storage = npuc_storage_create(&lowering->arena, a->job->graph, a->keep_layers);
+    lowering->subgraphs = NPUC_NEW(&lowering->arena, npuc_lowered_subgraph, lowering->plan.subgraphs.count);
+    if (lowering->storage == NULL || lowering->subgraphs == NULL)
+        return npuc_out_of_memory(err);
+    for (size_t i = 0; i < lowering->plan.subgraphs.count; i++)
+        NPUC_TRY(lower_subgraph(a, lowering, i, out_failed, err));
+    npuc_slot_list slots = npuc_storage_finish(lowering->storage);
+    NPUC_TRY(npuc_memory_plan(&lowering->arena, &slots, lowering->memory_bytes, err));
+    npuc_job_lap(a->job, "memory-plan");
+    return NPUC_OK;
+}
+
+/* A node that fails late is evicted alone, and the graph is partitioned again. */
+static npuc_status lower_evicting(attempt *a, npuc_lowering *lowering, npuc_error *err)
+{
+    for (;;) {
+        const npuc_node *failed = NULL;
+        npuc_status status = lower_once(a, lowering, &failed, err);
+        if (status == NPUC_OK || status == NPUC_NO_MEMORY || failed == NULL)
+            return status;
+        const char *cause = npuc_arena_strdup(&a->job->arena, err->message);
+        npuc_eviction *eviction = cause == NULL ? NULL : NPUC_PUSH(&a->job->arena, &a->evictions);
+        if (eviction == NULL)
+            return npuc_out_of_memory(err);
+        *eviction = (npuc_eviction){failed, cause};
+    }
+}
+
+uint64_t npuc_lowering_sram_bytes(const npuc_lowering *lowering, const npuc_target *target)
+{
+    if (target->npu != NULL && target->arena_in_sram)
+        return lowering->memory_bytes[NPUC_MEMORY_ARENA] + lowering->cpu.scratch_bytes;
+    return lowering->memory_bytes[NPUC_MEMORY_FAST];
+}
+
+static bool fits(const attempt *a, const npuc_lowering *lowering)
+{
+    const npuc_target *target = &a->job->settings.target;
+    return npuc_lowering_sram_bytes(lowering, target) <= target->sram_bytes;
+}
+
+/* Weight buffers are the only part that can shrink, so they get what the rest leaves. */
+static npuc_status fit_sram(attempt *a, npuc_lowering *lowering, npuc_error *err)
+{
+    const npuc_target *target = &a->job->settings.target;
+    uint64_t wanted_bytes = a->npu.weight_buffer_bytes;
+    NPUC_TRY(lower_evicting(a, lowering, err));
+    if (fits(a, lowering))
+        return NPUC_OK;
+    a->npu.weight_buffer_bytes = 0;
+    NPUC_TRY(lower_evicting(a, lowering, err));
+    uint64_t least_bytes = npuc_lowering_sram_bytes(lowering, target);
+    if (least_bytes > target->sram_bytes) {
+        npuc_error_set(err, NPUC_GATE_MISSED,
+                       "needs at least %" PRIu64 " bytes of SRAM (%s) on %s, but the limit is %" PRIu64,
+                       least_bytes, npuc_format_size(least_bytes).text, target->name, target->sram_bytes);
+        return npuc_error_hint(err, "give --sram %" PRIu64 " or more, or use a smaller input", least_bytes);
+    }
+    uint64_t spare_bytes = target->sram_bytes - least_bytes;
+    for (uint64_t bytes = spare_bytes < wanted_bytes ? spare_bytes : wanted_bytes / 2;; bytes /= 2) {
+        a->npu.weight_buffer_bytes = bytes < LEAST_WEIGHT_BUFFER_BYTES ? 0 : bytes;
+        NPUC_TRY(lower_evicting(a, lowering, err));
+        if (fits(a, lowering) || a->npu.weight_buffer_bytes == 0)
+            return NPUC_OK;
+    }
+}
+
+static npuc_status lower(attempt *a, npuc_cpu_level level, npuc_lowering *lowering, npuc_error *err)
+{
+    const npuc_settings *settings = &a->job->settings;
+    const npuc_target *target = &settings->target;
+    bool limited = target->sram_bytes != UINT64_MAX;
+    if (!settings->optimize_size)
+        a->npu.weight_buffer_bytes =
+            limited && !target->arena_in_sram ? target->sram_bytes : SHARED_WEIGHT_BUFFER_BYTES;
+    if (!limited || a->keep_layers)
+        return lower_evicting(a, lowering, err);
+
+    /* If the arena is in SRAM, the limit is judged on the board's CPU, so that all variants share their
+     * streams. */
+    if (target->arena_in_sram && !target->cpu_is_host)
+        a->level = target->cpu;
+    NPUC_TRY(fit_sram(a, lowering, err));
+    if (a->level == level)
+        return NPUC_OK;
+    a->level = level;
+    return lower_evicting(a, lowering, err);
+}
+
+npuc_status npuc_lower(npuc_job *job, npuc_cpu_level level, bool keep_layers, npuc_lowering *out_lowering,
+                       npuc_error *err)
+{
+    *out_lowering = (npuc_lowering){0};
+    attempt a = {job, level, keep_layers};
+    return lower(&a, level, out_lowering, err) == NPUC_OK ? NPUC_OK : npuc_error_prefix(err, "%s", job->path);
+}
+
+void npuc_lowering_release(npuc_lowering *lowering)
+{
+    npuc_cpu_program_release(&lowering->cpu);
+    npuc_buffer_release(&lowering->npu_constants);
+    npuc_arena_release(&lowering->arena);
+    *lowering = (npuc_lowering){0};
+}

@@ -1,0 +1,97 @@
+#include "pipeline/settings.h"
+
+#include <string.h>
+
+#include "base/checked.h"
+#include "base/number.h"
+
+static npuc_status load_target(const npuc_options *options, npuc_settings *settings, npuc_error *err)
+{
+    npuc_config *config = &settings->config;
+    const char *name = options->target != NULL ? options->target : config->options.target;
+    settings->target_is_default = name == NULL;
+    if (name == NULL)
+        name = config->is_vitis_ai ? "stx" : "ethos-u65-256";
+    if (npuc_target_load(&config->options.arena, name, &settings->target, err) == NPUC_OK) {
+        if (settings->target_is_default)
+            npuc_log_write(&options->log, NPUC_NOTE, "no target was given, so the default, %s, is used",
+                           name);
+        return NPUC_OK;
+    }
+    if (options->target != NULL)
+        return err->status;
+    if (config->is_vitis_ai)
+        npuc_error_hint(
+            err, "npuc has no AMD devices; choose one from 'npuc targets' with --target or \"device\"");
+    if (config->device_place != NULL)
+        return npuc_error_prefix(err, "%s: device", config->device_place);
+    return npuc_error_prefix(err, "%s: the default device of a Vitis AI config", options->config);
+}
+
+/* Kept sorted, so that the order of the flags does not change the cache's identity. */
+static bool insert_names(npuc_arena *arena, npuc_names *sorted, const npuc_names *names)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        size_t at = 0;
+        while (at < sorted->count && strcmp(sorted->items[at], names->items[i]) < 0)
+            at++;
+        if (at < sorted->count && strcmp(sorted->items[at], names->items[i]) == 0)
+            continue;
+        if (NPUC_PUSH(arena, sorted) == NULL)
+            return false;
+        memmove(&sorted->items[at + 1], &sorted->items[at], (sorted->count - 1 - at) * sizeof *sorted->items);
+        sorted->items[at] = names->items[i];
+    }
+    return true;
+}
+
+static const npuc_options *winner(const npuc_options *options, const npuc_settings *settings,
+                                  npuc_option option)
+{
+    return options->given[option] ? options : &settings->config.options;
+}
+
+static void resolve_sram(const npuc_options *options, npuc_settings *settings)
+{
+    npuc_target *target = &settings->target;
+    const npuc_options *chosen = winner(options, settings, NPUC_OPTION_SRAM);
+    if (!chosen->given[NPUC_OPTION_SRAM])
+        return;
+    if (target->npu == NULL) {
+        npuc_log_write(&options->log, NPUC_WARNING, "sram is ignored, because target %s has no NPU",
+                       target->name);
+        return;
+    }
+    if (chosen->sram_bytes > target->sram_bytes)
+        npuc_log_write(&options->log, NPUC_WARNING, "sram is %s, but target %s has only %s",
+                       npuc_format_size(chosen->sram_bytes).text, target->name,
+                       npuc_format_size(target->sram_bytes).text);
+    target->sram_bytes = chosen->sram_bytes;
+}
+
+npuc_status npuc_settings_resolve(const npuc_options *options, npuc_settings *out_settings, npuc_error *err)
+{
+    npuc_settings *settings = out_settings;
+    *settings = (npuc_settings){0};
+    NPUC_TRY(npuc_config_load(options->config, &options->log, &settings->config, err));
+    NPUC_TRY(load_target(options, settings, err));
+    resolve_sram(options, settings);
+    settings->threshold_percent = winner(options, settings, NPUC_OPTION_THRESHOLD)->threshold_percent;
+    settings->min_offload_percent = winner(options, settings, NPUC_OPTION_MIN_OFFLOAD)->min_offload_percent;
+    settings->max_partitions =
+        npuc_max(winner(options, settings, NPUC_OPTION_MAX_PARTITIONS)->max_partitions, 0);
+    settings->optimize_size = winner(options, settings, NPUC_OPTION_OPTIMIZE)->optimize_size;
+    const npuc_names *on_cpu = &winner(options, settings, NPUC_OPTION_ON_CPU)->on_cpu;
+    return insert_names(&settings->config.options.arena, &settings->on_cpu, on_cpu) ? NPUC_OK
+                                                                                    : npuc_out_of_memory(err);
+}
+
+void npuc_settings_release(npuc_settings *settings)
+{
+    npuc_config_release(&settings->config);
+}
+
+npuc_cpu_level npuc_settings_board_cpu(const npuc_settings *settings)
+{
+    return settings->target.cpu_is_host ? npuc_cpu_level_host() : settings->target.cpu;
+}

@@ -1,0 +1,85 @@
+#include "pipeline/streams.h"
+
+#include "ethos-u/check.h"
+
+typedef NPUC_LIST(npuc_ethos_range) range_list;
+
+/* The values that the subgraph reads and does not make. `made_in` holds, by node id, the subgraph that does.
+ */
+static bool list_inputs(npuc_lowering *lowering, const npuc_subgraph *subgraph, const npuc_subgraph **made_in,
+                        range_list *ranges)
+{
+    for (size_t i = 0; i < subgraph->nodes.count; i++) {
+        const npuc_node *node = subgraph->nodes.items[i];
+        made_in[node->id] = subgraph;
+        for (size_t j = 0; j < node->input_count; j++) {
+            const npuc_node *operand = npuc_node_input(node, j);
+            if (made_in[operand->id] == subgraph || npuc_node_is_constant(operand))
+                continue;
+            const npuc_slot *slot = npuc_storage_of(lowering->storage, operand);
+            npuc_ethos_range *range = slot == NULL ? NULL : NPUC_PUSH(&lowering->arena, ranges);
+            if (range == NULL)
+                return false;
+            *range = (npuc_ethos_range){NPUC_REGION_ARENA, (int64_t)slot->offset, (int64_t)slot->size_bytes};
+        }
+    }
+    return true;
+}
+
+static npuc_status check(npuc_lowering *lowering, const npuc_ethos_stream *stream, const range_list *inputs,
+                         npuc_error *err)
+{
+    npuc_ethos_memory memory = {.defined = inputs->items, .defined_count = inputs->count};
+    memory.region_bytes[NPUC_REGION_CONSTANTS] = lowering->npu_constants.size;
+    memory.region_bytes[NPUC_REGION_ARENA] = lowering->memory_bytes[NPUC_MEMORY_ARENA];
+    memory.region_bytes[NPUC_REGION_FAST] = lowering->memory_bytes[NPUC_MEMORY_FAST];
+    npuc_ethos_violations violations = {0};
+    NPUC_TRY(npuc_ethos_check(&lowering->arena, stream, &memory, &violations, err));
+    if (violations.count == 0)
+        return NPUC_OK;
+    const npuc_ethos_violation *first = &violations.items[0];
+    npuc_error_set(err, NPUC_INTERNAL,
+                   "the static checker found %zu violation(s), the first at word %zu: %s: %s",
+                   violations.count, first->word, npuc_ethos_rule_name(first->rule), first->message);
+    return npuc_error_hint(err, "this is a fault in npuc; please report it. --on-cpu may avoid it meanwhile");
+}
+
+static npuc_status emit_payload(npuc_arena *arena, const npuc_npu_schedule *schedule, npuc_bytes *out_payload,
+                                npuc_error *err)
+{
+    npuc_buffer payload = {0};
+    npuc_status status = npuc_npu_emit(schedule, &payload, err);
+    *out_payload = (npuc_bytes){npuc_arena_copy(arena, payload.data, payload.size), payload.size};
+    npuc_buffer_release(&payload);
+    return status == NPUC_OK && out_payload->data == NULL ? npuc_out_of_memory(err) : status;
+}
+
+static npuc_status emit(const npuc_job *job, npuc_lowering *lowering, size_t index,
+                        const npuc_subgraph **made_in, npuc_stream *result, npuc_error *err)
+{
+    NPUC_TRY(emit_payload(&lowering->arena, lowering->subgraphs[index].schedule, &result->payload, err));
+    npuc_ethos_stream stream;
+    NPUC_TRY(npuc_ethos_payload_parse(result->payload, &stream, err));
+    range_list inputs = {0};
+    if (!list_inputs(lowering, &lowering->plan.subgraphs.items[index], made_in, &inputs))
+        return npuc_out_of_memory(err);
+    NPUC_TRY(check(lowering, &stream, &inputs, err));
+    return npuc_ethos_estimate_stream(&stream, &job->settings.target.timing, &result->estimate, err);
+}
+
+npuc_status npuc_streams_emit(const npuc_job *job, npuc_lowering *lowering, npuc_stream **out_streams,
+                              npuc_error *err)
+{
+    npuc_stream *streams = NPUC_NEW(&lowering->arena, npuc_stream, lowering->plan.subgraphs.count);
+    const npuc_subgraph **made_in = NPUC_NEW(&lowering->arena, const npuc_subgraph *, job->graph->id_limit);
+    if (streams == NULL || made_in == NULL)
+        return npuc_out_of_memory(err);
+    for (size_t i = 0; i < lowering->plan.subgraphs.count; i++) {
+        const npuc_subgraph *subgraph = &lowering->plan.subgraphs.items[i];
+        if (subgraph->device == NPUC_DEVICE_NPU &&
+            emit(job, lowering, i, made_in, &streams[i], err) != NPUC_OK)
+            return npuc_error_prefix(err, "subgraph %s", subgraph->name);
+    }
+    *out_streams = streams;
+    return NPUC_OK;
+}

@@ -1,0 +1,195 @@
+#include "pipeline/verify.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/checked.h"
+#include "ir/eval/evaluate.h"
+#include "runtime/model.h"
+
+/* Floats may differ by this share of the tensor's largest value, because sums may run in another order. */
+static const double FLOAT_TOLERANCE = 1e-4, HALF_TOLERANCE = 1e-2;
+
+/* Rounding every tie the other way shifts the mean by up to a quarter step, and truncating by half a step. */
+static const double MAX_BIAS = 0.3;
+
+static npuc_status allocate(npuc_verifier *verifier, const npuc_graph *imported, npuc_error *err)
+{
+    npuc_arena *arena = &verifier->layers.arena;
+    size_t largest_bytes = 0;
+    NPUC_EACH_NODE (node, imported)
+        if (verifier->layers.by_imported_id[node->id].node != NULL)
+            largest_bytes = (size_t)npuc_max((int64_t)largest_bytes, (int64_t)npuc_type_bytes(&node->type));
+    verifier->scratch = npuc_arena_alloc(arena, largest_bytes, 1);
+    verifier->comparisons = NPUC_NEW(arena, npuc_comparison, imported->id_limit);
+    verifier->expected_outputs = NPUC_NEW(arena, void *, imported->outputs.count);
+    bool ok =
+        verifier->scratch != NULL && verifier->comparisons != NULL && verifier->expected_outputs != NULL;
+    for (size_t i = 0; ok && i < imported->outputs.count; i++) {
+        verifier->expected_outputs[i] =
+            npuc_arena_alloc(arena, npuc_type_bytes(&imported->outputs.items[i]->type), 1);
+        ok = verifier->expected_outputs[i] != NULL;
+    }
+    return ok ? NPUC_OK : npuc_out_of_memory(err);
+}
+
+npuc_status npuc_verifier_create(npuc_job *job, const npuc_model *production, unsigned thread_count,
+                                 npuc_verifier *out_verifier, npuc_error *err)
+{
+    npuc_verifier *verifier = out_verifier;
+    *verifier = (npuc_verifier){.production = production};
+    NPUC_TRY(npuc_context_create(production, thread_count, &verifier->production_context, err));
+    npuc_cpu_level level = npuc_model_cpu(production) == NULL
+                               ? npuc_cpu_level_host()
+                               : npuc_model_artifact(production)->info.cpu_level;
+    NPUC_TRY(npuc_layers_build(job, level, thread_count, &verifier->layers, err));
+    return allocate(verifier, job->imported, err);
+}
+
+void npuc_verifier_release(npuc_verifier *verifier)
+{
+    npuc_context_destroy(verifier->production_context);
+    npuc_layers_release(&verifier->layers);
+    *verifier = (npuc_verifier){0};
+}
+
+static double float_bound(const npuc_type *type, const void *expected)
+{
+    double largest = 0;
+    for (int64_t i = 0, count = npuc_type_elements(type); i < count; i++) {
+        double size = fabs(npuc_element_real(expected, type->dtype, i));
+        largest = isfinite(size) && size > largest ? size : largest;
+    }
+    return largest * (npuc_dtype_size(type->dtype) == 2 ? HALF_TOLERANCE : FLOAT_TOLERANCE);
+}
+
+static double difference(double actual, double expected)
+{
+    if (actual == expected || (isnan(actual) && isnan(expected)))
+        return 0;
+    return isnan(actual - expected) ? INFINITY : actual - expected;
+}
+
+/* Only quantized values round. Other integers, such as indices, must be equal. */
+static void compare(npuc_comparison *comparison, const void *actual, const void *expected,
+                    int64_t bound_steps)
+{
+    const npuc_type *type = &comparison->value->type;
+    bool quantized = type->dtype >= NPUC_I4 && type->dtype <= NPUC_U16;
+    double bound = npuc_dtype_is_float(type->dtype) ? float_bound(type, expected)
+                   : quantized                      ? (double)bound_steps
+                                                    : 0;
+    comparison->bound = fmax(comparison->bound, bound);
+    for (int64_t i = 0, count = npuc_type_elements(type); i < count; i++) {
+        double error = difference(npuc_element_real(actual, type->dtype, i),
+                                  npuc_element_real(expected, type->dtype, i));
+        comparison->elements++;
+        if (error == 0)
+            continue;
+        comparison->differing++;
+        comparison->error_sum += error;
+        comparison->max_error = fmax(comparison->max_error, fabs(error));
+        comparison->exceeds_bound |= fabs(error) > bound;
+    }
+}
+
+static npuc_status visit_value(void *user, const npuc_node *node, void *expected, npuc_error *err)
+{
+    (void)err;
+    npuc_verifier *verifier = user;
+    const npuc_layer *layer = &verifier->layers.by_imported_id[node->id];
+    if (layer->node == NULL)
+        return NPUC_OK;
+    npuc_comparison *comparison = &verifier->comparisons[node->id];
+    if (comparison->value == NULL) {
+        const npuc_source_node *source = npuc_node_main_source(verifier->layers.job->graph, layer->node);
+        source = source != NULL ? source : npuc_node_main_source(verifier->layers.job->imported, node);
+        *comparison = (npuc_comparison){node, source == NULL ? "" : source->name,
+                                        source == NULL ? "" : source->op, layer->on_npu};
+    }
+    npuc_origin_restore(layer->origin, layer->data, verifier->scratch);
+    compare(comparison, verifier->scratch, expected, npuc_max(layer->bound, 1));
+    memcpy(expected, verifier->scratch, npuc_type_bytes(&node->type));
+    return NPUC_OK;
+}
+
+/* The outputs are compared as well, so that no error can hide in a value that has no layer. */
+static void compare_outputs(npuc_verifier *verifier)
+{
+    const npuc_node_list *outputs = &verifier->layers.job->imported->outputs;
+    for (size_t i = 0; i < outputs->count; i++) {
+        const npuc_node *output = outputs->items[i];
+        const void *actual = npuc_context_output(verifier->layers.context, i);
+        npuc_comparison *comparison = &verifier->comparisons[output->id];
+        if (comparison->value == NULL)
+            *comparison = (npuc_comparison){output, output->name, "output"};
+        compare(comparison, actual, verifier->expected_outputs[i], 1);
+        const void *production = npuc_context_output(verifier->production_context, i);
+        if (verifier->unequal_output == NULL &&
+            memcmp(actual, production, npuc_type_bytes(&output->type)) != 0)
+            verifier->unequal_output = output->name;
+    }
+}
+
+npuc_status npuc_verifier_add_sample(npuc_verifier *verifier, const void *const *inputs, npuc_error *err)
+{
+    NPUC_TRY(npuc_layers_run(&verifier->layers, inputs, err));
+    NPUC_TRY(npuc_context_feed(verifier->production, verifier->production_context, inputs, err));
+    const npuc_observer observer = {visit_value, verifier};
+    NPUC_TRY(npuc_evaluate_graph(verifier->layers.job->imported, inputs, verifier->expected_outputs,
+                                 &observer, err));
+    compare_outputs(verifier);
+    verifier->sample_count++;
+    return NPUC_OK;
+}
+
+/* The mean of few errors says little, so the limit widens by three standard deviations of that mean. */
+static bool is_biased(const npuc_comparison *comparison)
+{
+    double count = (double)comparison->elements;
+    return !npuc_dtype_is_float(comparison->value->type.dtype) &&
+           fabs(comparison->error_sum) > comparison->bound * (MAX_BIAS * count + 3 * sqrt(count));
+}
+
+bool npuc_comparison_passes(const npuc_comparison *comparison)
+{
+    return !comparison->exceeds_bound && !is_biased(comparison);
+}
+
+static npuc_status fail_layer(const npuc_comparison *comparison, npuc_error *err)
+{
+    const char *unit = npuc_dtype_is_float(comparison->value->type.dtype) ? "" : " step(s)";
+    if (comparison->exceeds_bound)
+        npuc_error_set(err, NPUC_GATE_MISSED,
+                       "differs from the reference by up to %g%s, where %g is allowed (%" PRIu64
+                       " of %" PRIu64 " elements differ)",
+                       comparison->max_error, unit, comparison->bound, comparison->differing,
+                       comparison->elements);
+    else
+        npuc_error_set(err, NPUC_GATE_MISSED, "is biased: its mean error is %+.3f step(s)",
+                       comparison->error_sum / (double)comparison->elements);
+    if (comparison->on_npu)
+        npuc_error_hint(err, "--on-cpu with that name keeps it off the NPU; please report it too");
+    return npuc_error_prefix(err, "layer '%s' (%s) on the %s", comparison->name, comparison->op,
+                             comparison->on_npu ? "NPU" : "CPU");
+}
+
+npuc_status npuc_verifier_conclude(const npuc_verifier *verifier, npuc_error *err)
+{
+    const npuc_job *job = verifier->layers.job;
+    NPUC_EACH_NODE (node, job->imported) {
+        const npuc_comparison *comparison = &verifier->comparisons[node->id];
+        if (comparison->value != NULL && !npuc_comparison_passes(comparison)) {
+            fail_layer(comparison, err);
+            return npuc_error_prefix(err, "%s", job->path);
+        }
+    }
+    if (verifier->unequal_output != NULL)
+        return npuc_fail(
+            err, NPUC_GATE_MISSED,
+            "%s: every layer is right, but output '%s' of the production build differs from that of the "
+            "build that keeps its layers",
+            job->path, verifier->unequal_output);
+    return NPUC_OK;
+}
