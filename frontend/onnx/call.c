@@ -151,7 +151,7 @@ static npuc_onnx_list read_list(npuc_onnx_call *call, const char *name, npuc_nod
         return (npuc_onnx_list){0};
     for (size_t i = 0; i < count; i++)
         values[i] = npuc_element_integer(constant->data, constant->type.dtype, (int64_t)i);
-    return (npuc_onnx_list){values, count, true};
+    return (npuc_onnx_list){values, count};
 }
 
 npuc_onnx_list npuc_onnx_long_list(npuc_onnx_call *call, const char *name, npuc_node *input)
@@ -159,24 +159,26 @@ npuc_onnx_list npuc_onnx_long_list(npuc_onnx_call *call, const char *name, npuc_
     if (input != NULL)
         return read_list(call, name, input);
     const Onnx__AttributeProto *attribute = npuc_onnx_attribute(call, name, NPUC_ONNX_KIND(INTS));
-    return attribute != NULL ? (npuc_onnx_list){attribute->ints, attribute->n_ints, true}
-                             : (npuc_onnx_list){0};
+    return attribute != NULL ? (npuc_onnx_list){attribute->ints, attribute->n_ints} : (npuc_onnx_list){0};
+}
+
+static bool fits_ints(npuc_onnx_call *call, const char *name, size_t count)
+{
+    if (count > NPUC_MAX_RANK)
+        npuc_onnx_unsupported(call, "'%s' has %zu entries; at most %d axes are supported", name, count,
+                              NPUC_MAX_RANK);
+    return count <= NPUC_MAX_RANK;
 }
 
 npuc_ints npuc_onnx_ints(npuc_onnx_call *call, const char *name, npuc_node *input)
 {
-    npuc_onnx_list list = {0};
-    if (input != NULL && npuc_type_elements(&input->type) > NPUC_MAX_RANK)
-        list.count = (size_t)npuc_type_elements(&input->type); /* Not worth computing. */
-    else
-        list = npuc_onnx_long_list(call, name, input);
-
     npuc_ints ints = {0};
-    if (list.count > NPUC_MAX_RANK)
-        npuc_onnx_unsupported(call, "'%s' has %zu entries; at most %d axes are supported", name, list.count,
-                              NPUC_MAX_RANK);
-    for (size_t i = 0; list.count <= NPUC_MAX_RANK && i < list.count; i++)
-        ints.at[ints.count++] = list.at[i];
+    if (input != NULL && !fits_ints(call, name, (size_t)npuc_type_elements(&input->type)))
+        return ints; /* It is not worth computing. */
+    npuc_onnx_list list = npuc_onnx_long_list(call, name, input);
+    if (fits_ints(call, name, list.count))
+        for (size_t i = 0; i < list.count; i++)
+            ints.at[ints.count++] = list.at[i];
     return ints;
 }
 

@@ -61,7 +61,6 @@ npuc_node *npuc_onnx_static(npuc_onnx_call *call, npuc_node *value, const char *
 typedef struct npuc_onnx_list {
     const int64_t *at;
     size_t count;
-    bool is_given;
 } npuc_onnx_list;
 
 /* The integers of the constant `input`, or, if that is NULL, of the attribute that older opsets had in its

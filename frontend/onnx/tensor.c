@@ -158,9 +158,9 @@ static npuc_bytes find_raw_elements(npuc_builder *builder, npuc_bytes message, n
 static const void *unpack_elements(npuc_builder *builder, const npuc_type *type, const uint8_t *raw)
 {
     size_t count = (size_t)npuc_type_elements(type);
-    if (count > 0 && type->dtype != NPUC_BOOL && !is_four_bit(type->dtype))
+    if (raw == NULL || (type->dtype != NPUC_BOOL && !is_four_bit(type->dtype)))
         return raw;
-    int8_t *elements = npuc_builder_alloc(builder, count + 1, 1);
+    int8_t *elements = npuc_builder_alloc(builder, count, 1);
     int sign = type->dtype == NPUC_I4 ? 8 : 0;
     for (size_t i = 0; elements != NULL && i < count; i++)
         elements[i] = (int8_t)(type->dtype == NPUC_BOOL ? raw[i] != 0
@@ -237,7 +237,7 @@ npuc_node *npuc_onnx_build_sparse_tensor(npuc_builder *builder, const npuc_onnx 
         builder->status =
             npuc_fail(builder->err, NPUC_UNSUPPORTED, "a sparse tensor of %s is too large to make dense",
                       npuc_type_format(&type).text);
-    uint8_t *dense = npuc_builder_alloc(builder, npuc_type_bytes(&type) + 1, 1);
+    uint8_t *dense = npuc_builder_alloc(builder, npuc_type_bytes(&type), 1);
     if (dense == NULL || !npuc_builder_check(builder, scatter(values, indices, &type, dense, builder->err)))
         return NULL;
     return npuc_build_constant(builder, &type, dense);

@@ -6,7 +6,15 @@ import onnx
 from onnx import numpy_helper
 
 from support import ROOT
-from support.importer import ONNX_TESTS, UNSUPPORTED, Refused, assert_outputs, evaluate, import_model
+from support.importer import (
+    ONNX_TESTS,
+    UNSUPPORTED,
+    Refused,
+    assert_outputs,
+    evaluate,
+    import_model,
+    table_names,
+)
 from support.onnx_models import run_onnxruntime
 
 SUITES = ["node", "simple", "pytorch-converted", "pytorch-operator"]
@@ -75,11 +83,6 @@ def test_onnx_backend_tests():
     assert not faults, "\n".join(f"{name}: {text[:400]}" for name, text in faults.items())
     assert passed >= LEAST_PASSING
     assert set(table_names("standard")) - covered == set()
-
-
-def table_names(table):
-    source = (ROOT / "frontend" / "onnx" / "operators.c").read_text()
-    return re.findall(r'\{"(\w+)",', source.split(f"{table}_operators[]")[1].split("};")[0])
 
 
 def test_the_tables_are_sorted_and_documented():

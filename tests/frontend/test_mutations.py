@@ -9,7 +9,7 @@ import pytest
 from onnx import numpy_helper
 
 from support import tool
-from support.importer import ONNX_TESTS, UNSUPPORTED, Refused, import_model
+from support.importer import ONNX_TESTS, table_names
 from support.onnx_models import Model
 
 SEED = int(os.environ.get("NPUC_FUZZ_SEED", "1"))
@@ -37,7 +37,7 @@ def microsoft_models():
 @pytest.fixture(scope="module")
 def originals():
     """ONNX's tests of single operators, with their small inputs made constant so that shapes can be read."""
-    models = list(microsoft_models())
+    models, known = list(microsoft_models()), table_names("standard")
     for folder in sorted((ONNX_TESTS / "node").iterdir()):
         model = onnx.load(folder / "model.onnx")
         if "expanded" in folder.name or not all(x.type.HasField("tensor_type") for x in model.graph.input):
@@ -47,11 +47,8 @@ def originals():
             if np.prod(tensor.dims) <= 8:
                 tensor.name = value.name
                 model.graph.initializer.append(tensor)
-        try:
-            import_model(model)
+        if model.graph.node[0].op_type in known and "FLOAT8" not in folder.name:
             models.append(model)
-        except Refused as refusal:
-            assert refusal.status == UNSUPPORTED
     return models
 
 

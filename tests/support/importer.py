@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 
-from support import tool
+from support import ROOT, tool
 from support.onnx_models import open_session, run_onnxruntime, with_unsigned_weights
 
 BAD_INPUT, UNSUPPORTED = 1, 3
@@ -107,6 +107,12 @@ def assert_layers_match_onnxruntime(model, feeds, mend=lambda model: model):
         else:
             assert_outputs([ours], [theirs], atol=1)
             assert np.count_nonzero(ours != theirs) <= 1 + 0.02 * theirs.size
+
+
+def table_names(table):
+    """The operators in the front end's "standard" or "microsoft" table."""
+    source = (ROOT / "frontend" / "onnx" / "operators.c").read_text()
+    return re.findall(r'\{"(\w+)",', source.split(f"{table}_operators[]")[1].split("};")[0])
 
 
 def operators(model, *outputs):

@@ -1,4 +1,5 @@
-/* Imports ONNX models and damaged copies of them, each of which must give an error message or a sound graph.
+/* Imports ONNX models and damaged copies of them, each of which must give an error message or a graph that
+ * runs.
  *
  *     mutate_onnx SCRATCH_FILE SEED COPIES MODEL...
  *
@@ -10,6 +11,12 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "frontend/onnx.h"
+#include "ir/eval/evaluate.h"
+#include "ir/eval/portable.h"
+
+enum {
+    SMALL = 1 << 16 /* the most bytes or operations of a node that is worth running */
+};
 
 static uint32_t next_random(uint64_t *state)
 {
@@ -30,6 +37,33 @@ static void mutate(uint8_t *bytes, size_t size, uint64_t *state)
     }
 }
 
+static bool is_small(npuc_arena *arena, const npuc_node *node)
+{
+    npuc_portable_plan plan = {0};
+    npuc_error ignored;
+    bool small = npuc_type_bytes(&node->type) <= SMALL;
+    if (small && npuc_node_is_work(node))
+        small = npuc_portable_plan_node(arena, node, &plan, &ignored) == NPUC_OK;
+    for (size_t i = 0; small && i < plan.calls.count; i++)
+        small = plan.calls.items[i].cost <= SMALL;
+    return small;
+}
+
+/* Whatever passes the type checks must keep the kernels within bounds. */
+static npuc_status run_if_small(const npuc_graph *graph, npuc_error *err)
+{
+    npuc_arena arena = {0};
+    const void **inputs = NPUC_NEW(&arena, const void *, graph->inputs.count);
+    bool small = inputs != NULL;
+    NPUC_EACH_NODE (node, graph)
+        small = small && is_small(&arena, node);
+    for (size_t i = 0; small && i < graph->inputs.count; i++)
+        inputs[i] = npuc_arena_alloc(&arena, npuc_type_bytes(&graph->inputs.items[i]->type), 1);
+    npuc_status status = small ? npuc_evaluate_graph(graph, inputs, NULL, NULL, err) : NPUC_OK;
+    npuc_arena_release(&arena);
+    return status;
+}
+
 static npuc_status import(const char *path, npuc_error *err)
 {
     npuc_onnx *model = NULL;
@@ -42,6 +76,8 @@ static npuc_status import(const char *path, npuc_error *err)
         status = npuc_onnx_import(model, &inputs, NULL, &graph, err);
     if (status == NPUC_OK)
         status = npuc_graph_verify(graph, err);
+    if (status == NPUC_OK)
+        status = run_if_small(graph, err);
     npuc_graph_destroy(graph);
     npuc_onnx_close(model);
     return status;
