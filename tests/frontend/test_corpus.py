@@ -47,6 +47,9 @@ def make_acceptable(model):
 def test_float_model(path):
     model, given = onnx.load(path), SHAPES.get(path.stem, {})
     feeds = make_feeds(model, given)
+    if path.stem.startswith("yolox"):
+        # It takes raw pixels. Values near 0 are a black image, on which it amplifies rounding errors tenfold.
+        feeds = {name: np.clip(128 + 64 * x, 0, 255) for name, x in feeds.items()}
     shapes = [f"{name}={'x'.join(map(str, shape))}" for name, shape in given.items()]
     actual = evaluate(path, list(feeds.values()), shapes)
     assert_outputs(actual, open_session(path).run(None, feeds), rtol=1e-3, atol=1e-4)
