@@ -2,6 +2,7 @@
 #include "unit/passes/random_graph.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "unit/check.h"
 #include "unit/passes/equivalence.h"
@@ -80,7 +81,7 @@ static npuc_node *build(generator *g, npuc_op op, const npuc_attrs *attrs, size_
 static npuc_node *quantize_pair(generator *g, npuc_node *x)
 {
     const npuc_grid *grid =
-        pick(g, 16) ? g->grids[pick(g, 4) & pick(g, 4)] : new_grid(g, &x->type, pick(g, x->type.rank));
+        pick(g, 16) ? g->grids[pick(g, 1 + pick(g, 4))] : new_grid(g, &x->type, pick(g, x->type.rank));
     npuc_node *q = npuc_build_quantize(&g->builder, x, grid);
     if (pick(g, 8) == 0)
         q = npuc_build_unary(&g->builder, NPUC_UNARY_CLAMP, q, grid->min + 1 + pick(g, 3),
@@ -226,9 +227,9 @@ static npuc_node *reshape(generator *g, npuc_node *x)
 
 static npuc_node *concat(generator *g, npuc_node *x)
 {
-    npuc_node *operands[] = {x, pick(g, 6) ? earlier_value(g) : constant(g, x->type), x};
+    npuc_node *operands[3] = {x, pick(g, 6) ? earlier_value(g) : constant(g, x->type), x};
     npuc_attrs attrs = {.axis = pick(g, x->type.rank)};
-    return build(g, NPUC_OP_CONCAT, &attrs, 1 + (size_t)pick(g, 3), operands);
+    return build(g, NPUC_OP_CONCAT, &attrs, pick(g, 2) ? 2 : 1 + 2 * (pick(g, 2) > 0), operands);
 }
 
 static npuc_node *pad(generator *g, npuc_node *x)
@@ -273,7 +274,8 @@ static void start_source(generator *g)
     npuc_graph *graph = g->builder.graph;
     uint32_t index = (uint32_t)graph->source_nodes.count;
     npuc_source_node *source = NPUC_PUSH(&graph->arena, &graph->source_nodes);
-    assert_non_null(source);
+    if (source == NULL)
+        abort();
     *source =
         (npuc_source_node){npuc_arena_printf(&graph->arena, "step%u", index), "Step", "", 1, NPUC_NO_SOURCE};
     assert_true(npuc_sources_single(&graph->arena, index, &g->builder.sources));
