@@ -21,6 +21,7 @@ static npuc_status deliver(const cli_arguments *arguments, const npuc_compilatio
 static npuc_status compile(cli_arguments *arguments, npuc_error *err)
 {
     NPUC_TRY(cli_require_source(arguments, "compile", err));
+    NPUC_TRY(cli_protect_operand(arguments, err));
     cli_subject subject;
     npuc_status status = cli_subject_open(arguments, false, &subject, err);
     if (status == NPUC_OK)

@@ -28,6 +28,7 @@ static npuc_status export_model(cli_arguments *arguments, npuc_error *err)
         return cli_usage_error(arguments, err, "export needs %s", format == NULL ? "--format" : "-o PATH");
     if (strcmp(format, "tflite") != 0)
         return cli_usage_error(arguments, err, "--format: expected 'tflite', found '%s'", format);
+    NPUC_TRY(cli_protect_operand(arguments, err));
     cli_subject subject;
     npuc_status status = cli_subject_open(arguments, false, &subject, err);
     if (status == NPUC_OK)

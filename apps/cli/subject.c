@@ -41,6 +41,17 @@ npuc_status cli_require_source(const cli_arguments *arguments, const char *why, 
                                     : "convert it to ONNX first, for instance with tf2onnx");
 }
 
+npuc_status cli_protect_operand(cli_arguments *arguments, npuc_error *err)
+{
+    const char *output = cli_value(arguments, FLAG_OUTPUT);
+    struct stat read, written;
+    if (output != NULL && stat(arguments->operand, &read) == 0 && stat(output, &written) == 0 &&
+        read.st_dev == written.st_dev && read.st_ino == written.st_ino)
+        return cli_usage_error(arguments, err, "-o %s would overwrite the model; choose another name",
+                               output);
+    return NPUC_OK;
+}
+
 /* The first variant is the one that comes back, so it has to be one that runs here. */
 static npuc_status choose_cpu(npuc_options *options, npuc_error *err)
 {

@@ -18,6 +18,9 @@ cli_file_kind cli_file_kind_of(const char *path);
 NPUC_MUST_USE npuc_status cli_require_source(const cli_arguments *arguments, const char *why,
                                              npuc_error *err);
 
+/* Fails if -o names the model itself. */
+NPUC_MUST_USE npuc_status cli_protect_operand(cli_arguments *arguments, npuc_error *err);
+
 /* It must not be moved. A zeroed one may be closed. */
 typedef struct cli_subject {
     npuc_job job; /* only for a source model */

@@ -190,6 +190,7 @@ class Model:
         scale = np.asarray(grid[0], np.float32)
         zero_point = np.broadcast_to(grid[1], scale.shape).astype(grid[2])
         result = self.node(op, x, scale, zero_point, **attributes)
+        attributes = {key: value for key, value in attributes.items() if key != "name"}
         self.scales[result] = scale
         self._grids[result] = (grid, attributes)
         return result
