@@ -57,6 +57,7 @@ typedef struct npuc_npu_scale {
 typedef struct npuc_npu_channel {
     int64_t bias;
     npuc_npu_scale scale;
+    int weight_gain; /* The weights are multiplied by this, which leaves the bias a finer grid. */
 } npuc_npu_channel;
 
 /* The weights of a convolution or a matrix product, where they lie in the model: one byte each. */

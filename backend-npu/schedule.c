@@ -6,7 +6,6 @@
 #include "backend-npu/lower/lowering.h"
 #include "backend-npu/simplify.h"
 #include "backend-npu/tuning.h"
-#include "base/checked.h"
 
 enum {
     PREFETCH_STEPS = 3 /* A buffer may fill this many steps early, if none of those needs a buffer. */
@@ -62,21 +61,6 @@ static int64_t idle_cycles(const scheduler *s)
     return cycles;
 }
 
-static npuc_npu_operation slice_of(const npuc_npu_operation *operation, int64_t first, int64_t depth)
-{
-    npuc_npu_operation slice = *operation;
-    if (operation->filter == NULL)
-        return slice;
-    slice.first_output += first;
-    slice.ofm.offset += first;
-    slice.ofm.depth = npuc_min(depth, operation->ofm.depth - first);
-    if (!npuc_npu_mixes_channels(operation)) {
-        slice.ifm.offset += first;
-        slice.ifm.depth = slice.ofm.depth;
-    }
-    return slice;
-}
-
 static npuc_status store_weights(scheduler *s, bool buffered, npuc_npu_step *step, npuc_error *err)
 {
     NPUC_TRY(npuc_npu_weights_encode(&s->encoder, s->schedule->config, &step->operation, &step->blocking,
@@ -94,7 +78,7 @@ static npuc_status add_slice(scheduler *s, const npuc_npu_operation *operations,
 {
     npuc_npu_step step = {0};
     for (size_t i = 0; i < count; i++) {
-        step.operation = slice_of(&operations[i], first, tuning->slice_depth);
+        step.operation = npuc_npu_slice(&operations[i], first, tuning->slice_depth);
         if (tuning->block_depth == 0 ||
             !npuc_npu_blocking_choose(s->schedule->config, &operations[i], tuning->block_depth,
                                       tuning->weight_cost, &step.blocking))

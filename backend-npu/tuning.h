@@ -24,4 +24,8 @@ typedef struct npuc_npu_tuning {
 npuc_npu_tuning npuc_npu_tune(const npuc_npu_tuner *tuner, const npuc_npu_operation *operations, size_t count,
                               int64_t idle_cycles);
 
+/* The part of an operation that makes up to `depth` output channels from `first` on; all of one without
+ * weights. */
+npuc_npu_operation npuc_npu_slice(const npuc_npu_operation *operation, int64_t first, int64_t depth);
+
 #endif

@@ -66,6 +66,9 @@ static void gather_output(const npuc_npu_operation *operation, int64_t output, c
             widen(row + tap * block->inputs + input, from++, filter->inputs, filter->input_stride, flip,
                   zero);
         }
+    int gain = filter->channels[output].weight_gain;
+    for (int64_t i = 0; gain > 1 && i < block->taps * block->inputs; i++)
+        row[i] = (int16_t)(row[i] * gain);
 }
 
 /* Writes one tap for a micro-block of outputs. `from` is NULL for a tap that is only padding. */

@@ -4,14 +4,16 @@
 #include <stdlib.h>
 
 #include "backend-npu/lower/scale.h"
+#include "base/checked.h"
 #include "ethos-u/weight_codec.h"
 
 enum {
     MAX_WEIGHT_SUM = 127 * 65536
 };
 
-/* By how many steps of the result an inexact bias may move it. */
-static const double max_bias_error = 0.5;
+/* By how many steps of the result an inexact bias may move it: at all, and before anything is done about it.
+ */
+static const double max_bias_error = 0.5, slight_bias_error = 1.0 / 32;
 
 static bool accepts_weights(npuc_npu_lowering *lowering, const npuc_use *weights, int output_axis)
 {
@@ -48,15 +50,25 @@ static double real_bias(const npuc_node *node, int64_t output)
     return (value - npuc_grid_zero_point(bias->grid, output)) * npuc_grid_scale(bias->grid, output);
 }
 
-static int64_t weight_sum(const npuc_npu_filter *filter, int64_t output)
+/* Magnitudes of one output's weights. */
+typedef struct weight_sizes {
+    int64_t sum, largest;
+} weight_sizes;
+
+static weight_sizes measure_weights(const npuc_npu_filter *filter, int64_t output)
 {
-    int64_t sum = 0, zero_point = npuc_grid_zero_point(filter->grid, output);
+    weight_sizes sizes = {0};
+    int64_t zero_point = npuc_grid_zero_point(filter->grid, output);
     for (int64_t input = 0; input < filter->inputs; input++) {
         int64_t first = output * filter->output_stride + input * filter->input_stride;
-        for (int64_t tap = 0; tap < filter->height * filter->width; tap++)
-            sum += llabs(npuc_element_integer(filter->data, filter->grid->dtype, first + tap) - zero_point);
+        for (int64_t tap = 0; tap < filter->height * filter->width; tap++) {
+            int64_t size =
+                llabs(npuc_element_integer(filter->data, filter->grid->dtype, first + tap) - zero_point);
+            sizes.sum += size;
+            sizes.largest = npuc_max(sizes.largest, size);
+        }
     }
-    return sum;
+    return sizes;
 }
 
 /* One output channel: result = (sum of products + bias) * factor. */
@@ -65,10 +77,25 @@ typedef struct channel_terms {
     double largest_sum, accumulator_limit;
 } channel_terms;
 
-static bool fits_as_it_is(const channel_terms *terms)
+static bool fits(const channel_terms *terms, double bias_error)
 {
     return fabs(terms->bias) + terms->largest_sum < terms->accumulator_limit &&
-           fabs(round(terms->bias) - terms->bias) * terms->factor <= max_bias_error;
+           fabs(round(terms->bias) - terms->bias) * terms->factor <= bias_error;
+}
+
+/* Small weights, such as the 1 of a lone BatchNormalization, make a step of the sum too coarse for the bias.
+ * Multiplying them makes it finer. Returns the gain. */
+static int amplify(channel_terms *terms, weight_sizes sizes)
+{
+    if (sizes.sum == 0 || fits(terms, slight_bias_error))
+        return 1;
+    double gain = (double)npuc_min(NPUC_ETHOS_MAX_WEIGHT / sizes.largest, MAX_WEIGHT_SUM / sizes.sum);
+    gain =
+        fmax(1, fmin(gain, floor((terms->accumulator_limit - 1) / (fabs(terms->bias) + terms->largest_sum))));
+    terms->factor /= gain;
+    terms->bias *= gain;
+    terms->largest_sum *= gain;
+    return (int)gain;
 }
 
 /* Quantizers give a channel whose weights have all but died a tiny scale, and so a huge bias; or, if they are
@@ -93,31 +120,40 @@ static bool refit_bias(npuc_npu_lowering *lowering, channel_terms *terms, int64_
     return true;
 }
 
+/* For a channel that cannot be vouched for without a look at its weights. */
+static bool adapt_channel(npuc_npu_lowering *lowering, const npuc_npu_filter *filter, int64_t output,
+                          const npuc_npu_view *input, const npuc_npu_view *result, channel_terms *terms,
+                          int *out_gain)
+{
+    weight_sizes sizes = measure_weights(filter, output);
+    if (sizes.sum > MAX_WEIGHT_SUM)
+        return npuc_npu_refuse(
+            lowering, NPUC_RULE_WEIGHTS, "split it along its input channels, and add the parts",
+            "the weights of output channel %lld add up to %lld in magnitude; %s allows at most %d",
+            (long long)output, (long long)sizes.sum, lowering->target_name, MAX_WEIGHT_SUM);
+    terms->largest_sum = (double)(sizes.sum * npuc_npu_view_magnitude(input));
+    *out_gain = amplify(terms, sizes);
+    return fits(terms, slight_bias_error) ||
+           refit_bias(lowering, terms, output, (double)npuc_npu_view_magnitude(result));
+}
+
 static bool plan_channel(npuc_npu_lowering *lowering, const npuc_npu_filter *filter, int64_t output,
                          const npuc_npu_view *input, const npuc_npu_view *result,
                          npuc_npu_channel *out_channel)
 {
     double product_scale = (double)input->scale * npuc_grid_scale(filter->grid, output);
-    double magnitude = (double)npuc_npu_view_magnitude(input);
-    int64_t sum = filter->inputs * filter->height * filter->width * NPUC_ETHOS_MAX_WEIGHT;
+    int64_t largest_weight_sum = filter->inputs * filter->height * filter->width * NPUC_ETHOS_MAX_WEIGHT;
     channel_terms terms = {.factor = product_scale / result->scale,
                            .bias = real_bias(lowering->node, output) / product_scale,
-                           .largest_sum = (double)sum * magnitude,
+                           .largest_sum = (double)largest_weight_sum * (double)npuc_npu_view_magnitude(input),
                            .accumulator_limit = (input->dtype == NPUC_I16 ? 0x1p39 : 0x1p31) - 1};
     if (!isfinite(terms.bias))
         return npuc_npu_refuse(lowering, NPUC_RULE_BIAS, NULL,
                                "the bias of output channel %lld is not finite", (long long)output);
-    if (sum > MAX_WEIGHT_SUM || !fits_as_it_is(&terms)) {
-        sum = weight_sum(filter, output);
-        terms.largest_sum = (double)sum * magnitude;
-    }
-    if (sum > MAX_WEIGHT_SUM)
-        return npuc_npu_refuse(
-            lowering, NPUC_RULE_WEIGHTS, "split it along its input channels, and add the parts",
-            "the weights of output channel %lld add up to %lld in magnitude; %s allows at most %d",
-            (long long)output, (long long)sum, lowering->target_name, MAX_WEIGHT_SUM);
-    if (!fits_as_it_is(&terms) &&
-        !refit_bias(lowering, &terms, output, (double)npuc_npu_view_magnitude(result)))
+    out_channel->weight_gain = 1;
+    bool is_plain = largest_weight_sum <= MAX_WEIGHT_SUM && fits(&terms, slight_bias_error);
+    if (!is_plain &&
+        !adapt_channel(lowering, filter, output, input, result, &terms, &out_channel->weight_gain))
         return false;
     out_channel->bias = llround(terms.bias);
     out_channel->scale = npuc_npu_scale_nearest(lowering, terms.factor, NPUC_NPU_MAX_SHIFT);

@@ -65,22 +65,28 @@ void npuc_npu_lower_max_pool(npuc_npu_lowering *lowering)
     add_maximum(lowering, &slide);
 }
 
-/* The hardware divides by the number of real elements itself if, and only if, an operation has padding, and
- * then it cannot scale. */
-static bool hardware_can_count(const npuc_npu_slide *slide)
+/* The hardware divides by the number of real elements itself if, and only if, an operation has padding. It
+ * then cannot scale, and is not known to apply zero points. Without those, ties would go away from the
+ * integer 0, which on uint8 is always upward; but a window of odd size has ties only at the border. */
+static bool hardware_counts(const npuc_npu_slide *slide)
 {
     const npuc_npu_axis *y = &slide->operation.y, *x = &slide->operation.x;
-    return npuc_npu_view_same_grid(&slide->input, &slide->result) && y->taps <= MAX_PADDED_AVERAGE &&
-           x->taps <= MAX_PADDED_AVERAGE;
+    bool is_padded = y->pad_before > 0 || x->pad_before > 0 ||
+                     npuc_npu_used_pad_after(y, slide->input.size[1], slide->result.size[1]) > 0 ||
+                     npuc_npu_used_pad_after(x, slide->input.size[2], slide->result.size[2]) > 0;
+    return is_padded && npuc_npu_view_same_grid(&slide->input, &slide->result) &&
+           npuc_max(y->taps, x->taps) <= MAX_PADDED_AVERAGE &&
+           (slide->input.zero_point == 0 || y->taps * x->taps % 2 == 1);
 }
 
-/* Zero points are subtracted, so that ties go away from the real zero: on uint8 they would else all go up. */
 void npuc_npu_lower_average_pool(npuc_npu_lowering *lowering)
 {
     npuc_npu_slide slide = pool_slide(NPUC_ETHOS_POOL_AVERAGE);
     if (!npuc_npu_quantized_ends(lowering, &slide.input, &slide.result) || !start_pool(lowering, &slide))
         return;
-    slide.crops = !hardware_can_count(&slide);
+    slide.crops = !hardware_counts(&slide);
+    if (!slide.crops)
+        slide.input.zero_point = slide.result.zero_point = 0;
     slide.mean_factor = (double)slide.input.scale / slide.result.scale;
     npuc_npu_slide_add(lowering, &slide);
     (void)sum_fits(lowering, &slide.input, slide.operation.y.taps * slide.operation.x.taps);

@@ -50,6 +50,11 @@ static int32_t fit_base(const curve *function, int32_t start, int32_t first, int
     /* Of the bases with the least worst error, the one nearest to the mean leaves the least bias. */
     int32_t spread = (most - least + 1) / 2, full_rise = rise(segment->slope, last - start);
     int64_t base = npuc_clamp(llround((double)sum / (last - first + 1)), most - spread, least + spread);
+    /* An end of the function stands for all the inputs beyond it, so an error there would be a bias. */
+    if (first == function->low && first > INT16_MIN)
+        base = value_at(function, first) - rise(segment->slope, first - start);
+    else if (last == function->high && last < INT16_MAX)
+        base = value_at(function, last) - full_rise;
     /* What the hardware makes of a result beyond int16 is unknown. */
     base = npuc_clamp(base, INT16_MIN - npuc_min(full_rise, 0), INT16_MAX - npuc_max(full_rise, 0));
     segment->base = (int16_t)base;
@@ -191,7 +196,7 @@ static int32_t approximate(npuc_npu_lowering *lowering, const int16_t *values, c
                            const npuc_npu_view *result)
 {
     fitted_curve whole = fit(lowering, (curve){values, INT16_MIN, INT16_MAX});
-    if (whole.error > 2) {
+    if (whole.error > 1 && result->dtype == NPUC_I16) {
         int32_t corner = sharpest_corner(&whole.function), at_corner = value_at(&whole.function, corner);
         fitted_curve halves[2] = {fit(lowering, (curve){values, INT16_MIN, corner}),
                                   fit(lowering, (curve){values, corner, INT16_MAX})};

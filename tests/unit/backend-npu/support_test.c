@@ -15,6 +15,7 @@ typedef struct example {
 #define W(type) "%w = constant random(1) : " type " "
 #define CONV(attributes) "%y = conv %x" Q ", %w" Q "{channels_last = true" attributes "} ->" Q
 #define MATMUL "%y = matmul %x" Q ", %w" Q "->" Q
+#define FINE_BIAS "%b = constant 0.005 : f32[1] %y = matmul %x" Q ", %w" Q ", %b -> (i8 scale=0.001)"
 #define MAX_POOL(attributes) "%y = max_pool %x {channels_last = true, " attributes "}"
 
 static npuc_target test_target(void)
@@ -131,9 +132,8 @@ static void weights_and_biases(void **state)
         {"infinite bias",
          X("i8[1,2]") W("i8[2,1]") "%b = constant inf : f32[1] %y = matmul %x" Q ", %w" Q ", %b ->" Q,
          NPUC_RULE_BIAS, "not finite"},
-        {"bias between steps of the sum",
-         X("i8[1,2]") W("i8[2,1]") "%b = constant 0.005 : f32[1] %y = matmul %x" Q ", %w" Q
-                                   ", %b -> (i8 scale=0.001)",
+        {"bias between steps of small weights", X("i8[1,2]") "%w = constant 1 : i8[2,1] " FINE_BIAS},
+        {"bias between steps of large weights", X("i8[1,2]") "%w = constant -128 : i8[2,1] " FINE_BIAS,
          NPUC_RULE_BIAS, "off by 5 steps"},
         {"bias not constant",
          X("i8[1,2]") W("i8[2,1]") "%b = input : f32[1] %y = matmul %x" Q ", %w" Q ", %b ->" Q,
