@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "backend-npu/lower/copy.h"
 #include "backend-npu/lower/scale.h"
 #include "base/checked.h"
 #include "ethos-u/weight_codec.h"
@@ -11,9 +12,9 @@ enum {
     MAX_WEIGHT_SUM = 127 * 65536
 };
 
-/* By how many steps of the result an inexact bias may move it: at all, and before anything is done about it.
- */
-static const double max_bias_error = 0.5, slight_bias_error = 1.0 / 32;
+/* By how many steps of the result an inexact bias may move it: before the weights are amplified, before an
+ * 8-bit input is widened, and at all. */
+static const double slight_bias_error = 1.0 / 32, narrow_bias_error = 1.0 / 8, max_bias_error = 0.5;
 
 static bool accepts_weights(npuc_npu_lowering *lowering, const npuc_use *weights, int output_axis)
 {
@@ -74,7 +75,7 @@ static weight_sizes measure_weights(const npuc_npu_filter *filter, int64_t outpu
 /* One output channel: result = (sum of products + bias) * factor. */
 typedef struct channel_terms {
     double factor, bias;
-    double largest_sum, accumulator_limit;
+    double largest_sum, accumulator_limit, bias_error_limit;
 } channel_terms;
 
 static bool fits(const channel_terms *terms, double bias_error)
@@ -109,12 +110,12 @@ static bool refit_bias(npuc_npu_lowering *lowering, channel_terms *terms, int64_
     double factor = fmax(terms->largest_sum > 0 ? terms->factor : 0x1p-12, fabs(bias_steps) / room);
     double error = terms->largest_sum * fabs(factor - terms->factor) +
                    fabs(round(bias_steps / factor) * factor - bias_steps);
-    if (error > max_bias_error)
+    if (error > terms->bias_error_limit)
         return npuc_npu_refuse(
             lowering, NPUC_RULE_BIAS, "quantize the bias to int32, with the input's scale times the weights'",
             "the bias of output channel %lld would be off by %.3g steps in the accumulator of "
             "%s; the limit is %.1f",
-            (long long)output, error, lowering->target_name, max_bias_error);
+            (long long)output, error, lowering->target_name, terms->bias_error_limit);
     terms->factor = factor;
     terms->bias = bias_steps / factor;
     return true;
@@ -146,7 +147,8 @@ static bool plan_channel(npuc_npu_lowering *lowering, const npuc_npu_filter *fil
     channel_terms terms = {.factor = product_scale / result->scale,
                            .bias = real_bias(lowering->node, output) / product_scale,
                            .largest_sum = (double)largest_weight_sum * (double)npuc_npu_view_magnitude(input),
-                           .accumulator_limit = (input->dtype == NPUC_I16 ? 0x1p39 : 0x1p31) - 1};
+                           .accumulator_limit = (input->dtype == NPUC_I16 ? 0x1p39 : 0x1p31) - 1,
+                           .bias_error_limit = input->dtype == NPUC_I16 ? max_bias_error : narrow_bias_error};
     if (!isfinite(terms.bias))
         return npuc_npu_refuse(lowering, NPUC_RULE_BIAS, NULL,
                                "the bias of output channel %lld is not finite", (long long)output);
@@ -160,8 +162,28 @@ static bool plan_channel(npuc_npu_lowering *lowering, const npuc_npu_filter *fil
     return !npuc_npu_failed(lowering);
 }
 
+static bool plan_channels(npuc_npu_lowering *lowering, const npuc_npu_filter *filter,
+                          const npuc_npu_view *input, const npuc_npu_view *result,
+                          npuc_npu_channel *out_channels)
+{
+    for (int64_t output = 0; output < filter->outputs; output++)
+        if (!plan_channel(lowering, filter, output, input, result, &out_channels[output]))
+            return false;
+    return true;
+}
+
+/* The same numbers in 16 bits, on a grid 128 times as fine. The sums' grid, and so the bias's, is finer by as
+ * much. */
+static npuc_npu_view widened(npuc_npu_lowering *lowering, const npuc_npu_view *input)
+{
+    npuc_npu_view wide = npuc_npu_plain_scratch(lowering, input, NPUC_I16);
+    wide.scale = input->scale / 128;
+    npuc_npu_copy(lowering, input, &wide);
+    return wide;
+}
+
 const npuc_npu_filter *npuc_npu_filter_create(npuc_npu_lowering *lowering, const npuc_npu_filter *shape,
-                                              int output_axis, const npuc_npu_view *input,
+                                              int output_axis, npuc_npu_view *input,
                                               const npuc_npu_view *result)
 {
     const npuc_node *node = lowering->node;
@@ -181,8 +203,11 @@ const npuc_npu_filter *npuc_npu_filter_create(npuc_npu_lowering *lowering, const
     filter->data = npuc_node_input(node, 1)->data;
     filter->grid = node->inputs[1].grid;
     filter->channels = channels;
-    for (int64_t output = 0; output < filter->outputs; output++)
-        if (!plan_channel(lowering, filter, output, input, result, &channels[output]))
-            return NULL;
-    return filter;
+    if (plan_channels(lowering, filter, input, result, channels))
+        return filter;
+    if (lowering->verdict.rule != NPUC_RULE_BIAS || input->dtype == NPUC_I16 || !isnormal(input->scale / 128))
+        return NULL;
+    lowering->verdict = npuc_accept();
+    *input = widened(lowering, input);
+    return plan_channels(lowering, filter, input, result, channels) ? filter : NULL;
 }

@@ -7,9 +7,10 @@
 #include "backend-npu/lower/lowering.h"
 
 /* The filter of the node, whose second operand holds the weights, with outputs along `output_axis`, and whose
- * third, if any, is the bias. `shape` gives the sizes and strides. NULL if the node is rejected. */
+ * third, if any, is the bias. `shape` gives the sizes and strides. NULL if the node is rejected. If the bias
+ * needs it, `*input` becomes a 16-bit copy. */
 const npuc_npu_filter *npuc_npu_filter_create(npuc_npu_lowering *lowering, const npuc_npu_filter *shape,
-                                              int output_axis, const npuc_npu_view *input,
+                                              int output_axis, npuc_npu_view *input,
                                               const npuc_npu_view *result);
 
 #endif

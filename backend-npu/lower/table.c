@@ -50,11 +50,15 @@ static int32_t fit_base(const curve *function, int32_t start, int32_t first, int
     /* Of the bases with the least worst error, the one nearest to the mean leaves the least bias. */
     int32_t spread = (most - least + 1) / 2, full_rise = rise(segment->slope, last - start);
     int64_t base = npuc_clamp(llround((double)sum / (last - first + 1)), most - spread, least + spread);
-    /* An end of the function stands for all the inputs beyond it, so an error there would be a bias. */
-    if (first == function->low && first > INT16_MIN)
-        base = value_at(function, first) - rise(segment->slope, first - start);
-    else if (last == function->high && last < INT16_MAX)
-        base = value_at(function, last) - full_rise;
+    /* Saturated inputs pile up at the ends, where an error would be a bias. An end that stands for all the
+     * inputs beyond it is made exact at any price. */
+    if (first == function->low || last == function->high) {
+        bool at_first = first == function->low && (first > INT16_MIN || last != function->high);
+        int32_t end = at_first ? first : last, slack = (int32_t)npuc_max(spread, 1);
+        base = value_at(function, end) - rise(segment->slope, end - start);
+        if (end == INT16_MIN || end == INT16_MAX)
+            base = npuc_clamp(base, most - slack, least + slack);
+    }
     /* What the hardware makes of a result beyond int16 is unknown. */
     base = npuc_clamp(base, INT16_MIN - npuc_min(full_rise, 0), INT16_MAX - npuc_max(full_rise, 0));
     segment->base = (int16_t)base;
@@ -120,19 +124,37 @@ typedef struct fitted_curve {
     int32_t offset, error;
 } fitted_curve;
 
-/* Segments either begin with the function, which suits a saturated end, or keep the integer 0 on a boundary,
- * which suits a corner there. */
+static int32_t fitted_at(const fitted_curve *part, int32_t x)
+{
+    int32_t index =
+        (int32_t)npuc_clamp(x, part->function.low, part->function.high) + part->offset - INT16_MIN;
+    const npuc_npu_segment *segment = &part->segments[index / NPUC_NPU_SEGMENT_LENGTH];
+    return segment->base + rise(segment->slope, index % NPUC_NPU_SEGMENT_LENGTH);
+}
+
+/* The worst error counts most, and then whether the ends are exact. */
+static int64_t badness(const fitted_curve *part)
+{
+    const curve *function = &part->function;
+    return 2 * (int64_t)part->error + (fitted_at(part, function->low) != value_at(function, function->low) ||
+                                       fitted_at(part, function->high) != value_at(function, function->high));
+}
+
+/* Segments either keep the integer 0 on a boundary, which suits a corner there, or begin with the function,
+ * which suits a saturated end. */
 static fitted_curve fit(npuc_npu_lowering *lowering, curve function)
 {
-    fitted_curve best = {.function = trim(function), .error = INT32_MAX};
-    const int32_t offsets[] = {0, aligning_offset(&best.function)};
-    for (size_t i = 0; i < NPUC_COUNT(offsets) && best.error > 1; i++) {
-        npuc_npu_segment *segments = npuc_npu_alloc(lowering, NPUC_NPU_SEGMENTS, sizeof *segments);
-        int32_t error = segments == NULL ? INT32_MAX : fit_curve(&best.function, offsets[i], segments);
-        if (error < best.error)
-            best = (fitted_curve){best.function, segments, offsets[i], error};
+    fitted_curve fits[2] = {{.function = trim(function)}};
+    fits[1] = (fitted_curve){.function = fits[0].function, .offset = aligning_offset(&fits[0].function)};
+    for (int i = 0; i < 2; i++) {
+        fits[i].segments = npuc_npu_alloc(lowering, NPUC_NPU_SEGMENTS, sizeof *fits[i].segments);
+        if (fits[i].segments == NULL)
+            return fits[i];
+        fits[i].error = fit_curve(&fits[i].function, fits[i].offset, fits[i].segments);
+        if (fits[1].offset == 0)
+            return fits[0];
     }
-    return best;
+    return fits[badness(&fits[1]) < badness(&fits[0])];
 }
 
 static void apply(npuc_npu_lowering *lowering, const fitted_curve *part, const npuc_npu_view *input,
@@ -170,14 +192,6 @@ static void apply_in_halves(npuc_npu_lowering *lowering, const fitted_curve halv
     }
     parts[1].zero_point = at_corner;
     npuc_npu_arithmetic(lowering, NPUC_ETHOS_ADD, &parts[0], &parts[1], 0, result);
-}
-
-static int32_t fitted_at(const fitted_curve *part, int32_t x)
-{
-    int32_t index =
-        (int32_t)npuc_clamp(x, part->function.low, part->function.high) + part->offset - INT16_MIN;
-    const npuc_npu_segment *segment = &part->segments[index / NPUC_NPU_SEGMENT_LENGTH];
-    return segment->base + rise(segment->slope, index % NPUC_NPU_SEGMENT_LENGTH);
 }
 
 static int32_t error_of_halves(const curve *function, const fitted_curve halves[2], int32_t at_corner)

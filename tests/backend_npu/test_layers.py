@@ -59,11 +59,16 @@ def dead_channels(m):
     return m.sink(m.node("Conv", m.source([1, 8, 4, 4]), w, np.float32([3.21, -1.37, 0.5])))
 
 
-def batch_normalization(m):
-    """Its outputs are ten times finer than its inputs, so the bias needs a finer grid than weights of 1 give."""
-    x = m.source([1, 6, 20, 20])
-    y = m.node("BatchNormalization", x, *m.rng.uniform(0.5, 1.5, [4, 6]).astype(np.float32))
-    return m.quantize(y, m.scales[x] / 10, 0, m.dtype)
+def batch_normalization(fineness):
+    """Its outputs are finer than its inputs, so the bias falls between the steps of the sum."""
+
+    def build(m):
+        x = m.dequantize(m.input([1, 6, 20, 20], m.dtype, sample=m.rng.integers(8, 13, 2400)), 1, 10)
+        gain, bias = m.rng.uniform(0.5, 1.5, 6), m.rng.uniform(0, 100, 6) / fineness
+        y = m.node("BatchNormalization", x, *np.float32([gain, bias, np.zeros(6), np.ones(6)]))
+        return m.quantize(y, 1 / fineness, 0, m.dtype)
+
+    return build
 
 
 def float_constant(op, shape, constant_first=False):
@@ -127,7 +132,7 @@ CONVOLUTIONS = {
     "unsigned_weights": unsigned_weights,
     "float_bias": float_bias,
     "dead_channels": dead_channels,
-    "batch_normalization": batch_normalization,
+    "batch_normalization": batch_normalization(10),
     "gemm": lambda m: m.sink(m.gemm(m.source([1, 300]), 70)),
     "matmul": matmul([2, 3, 6, 33], 19),
     "matmul_prime_rows": matmul([13, 5], 3, None, dtype=np.uint8, zero_point=99),
@@ -236,3 +241,7 @@ def test_moves_are_exact(tmp_path, dtype):
 @pytest.mark.parametrize("target", CONFIGURATIONS)
 def test_every_configuration(tmp_path, target, dtype):
     check_layers(tmp_path, CONVOLUTIONS | POOLS | ELEMENTWISE | MOVES, dtype, target, steps=1)
+
+
+def test_a_bias_far_finer_than_an_eight_bit_input(tmp_path):
+    check_layers(tmp_path, {"steep": batch_normalization(1000)}, np.int8, "ethos-u55-128", steps=1)

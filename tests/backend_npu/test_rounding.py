@@ -62,6 +62,7 @@ def test_eight_bit_tables_are_exact(tmp_path, dtype):
         ("LeakyRelu", np.int16, 0, np.int16, 1, 1),
         ("LeakyRelu", np.int16, 0, np.int16, 0.37, 2),  # saturates at both ends
         ("LeakyRelu", np.uint16, 20000, np.uint16, 1, 2),  # has its corner inside a segment
+        ("LeakyRelu", np.uint16, 48, np.uint16, 0.27, 2),  # and that corner close to an end
         ("Sigmoid", np.int16, 0, np.int16, 1, 2),
         ("Tanh", np.uint16, 30001, np.uint16, 1, 2),
         ("Tanh", np.int16, 0, np.int8, 1, 1),

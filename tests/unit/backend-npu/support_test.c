@@ -15,7 +15,7 @@ typedef struct example {
 #define W(type) "%w = constant random(1) : " type " "
 #define CONV(attributes) "%y = conv %x" Q ", %w" Q "{channels_last = true" attributes "} ->" Q
 #define MATMUL "%y = matmul %x" Q ", %w" Q "->" Q
-#define FINE_BIAS "%b = constant 0.005 : f32[1] %y = matmul %x" Q ", %w" Q ", %b -> (i8 scale=0.001)"
+#define FINE_BIAS "%b = constant 0.00004 : f32[1] %y = matmul %x" Q ", %w" Q ", %b -> (i8 scale=0.00001)"
 #define MAX_POOL(attributes) "%y = max_pool %x {channels_last = true, " attributes "}"
 
 static npuc_target test_target(void)
@@ -134,7 +134,7 @@ static void weights_and_biases(void **state)
          NPUC_RULE_BIAS, "not finite"},
         {"bias between steps of small weights", X("i8[1,2]") "%w = constant 1 : i8[2,1] " FINE_BIAS},
         {"bias between steps of large weights", X("i8[1,2]") "%w = constant -128 : i8[2,1] " FINE_BIAS,
-         NPUC_RULE_BIAS, "off by 5 steps"},
+         NPUC_RULE_BIAS, "off by 3.81 steps"},
         {"bias not constant",
          X("i8[1,2]") W("i8[2,1]") "%b = input : f32[1] %y = matmul %x" Q ", %w" Q ", %b ->" Q,
          NPUC_RULE_BIAS, "computed at run time"},
