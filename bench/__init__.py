@@ -1,0 +1,1 @@
+"""Measures npuc beside ONNX Runtime and Vela. Run `python -m bench --help` from the repository root."""

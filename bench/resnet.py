@@ -1,0 +1,84 @@
+"""Builds ResNet-50 (v1.5) as a float ONNX graph from weights with torchvision's names."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+from bench import imagenet
+
+Weights = Mapping[str, NDArray[np.float32]]
+
+INPUT = "input"
+BLOCKS_PER_STAGE = (3, 4, 6, 3)
+BATCH_NORM_EPSILON = 1e-5
+
+
+class _Builder:
+    """Each method appends nodes and returns the name of their result."""
+
+    def __init__(self, weights: Weights) -> None:
+        self.weights = weights
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[onnx.TensorProto] = []
+
+    def node(self, op_type: str, name: str, inputs: list[str], **attributes: Any) -> str:
+        self.nodes.append(helper.make_node(op_type, inputs, [name], name, **attributes))
+        return name
+
+    def constant(self, name: str, values: NDArray[np.floating[Any]]) -> str:
+        self.constants.append(numpy_helper.from_array(values.astype(np.float32), name))
+        return name
+
+    def relu(self, x: str) -> str:
+        return self.node("Relu", f"{x}.relu", [x])
+
+    def conv(self, x: str, name: str, norm: str, stride: int = 1) -> str:
+        """The convolution `name`, with the batch normalisation `norm` folded into it."""
+        kernel = self.weights[f"{name}.weight"]
+        gain, offset, mean, variance = (
+            self.weights[f"{norm}.{part}"].astype(np.float64)
+            for part in ("weight", "bias", "running_mean", "running_var")
+        )
+        factor = gain / np.sqrt(variance + BATCH_NORM_EPSILON)
+        weight = self.constant(f"{name}.weight", kernel * factor.reshape(-1, 1, 1, 1))
+        bias = self.constant(f"{name}.bias", offset - mean * factor)
+        size = kernel.shape[-1]
+        window = {"kernel_shape": [size] * 2, "strides": [stride] * 2, "pads": [size // 2] * 4}
+        return self.node("Conv", name, [x, weight, bias], **window)
+
+    def bottleneck(self, x: str, name: str, stride: int) -> str:
+        y = self.relu(self.conv(x, f"{name}.conv1", f"{name}.bn1"))
+        y = self.relu(self.conv(y, f"{name}.conv2", f"{name}.bn2", stride))
+        y = self.conv(y, f"{name}.conv3", f"{name}.bn3")
+        if f"{name}.downsample.0.weight" in self.weights:
+            x = self.conv(x, f"{name}.downsample.0", f"{name}.downsample.1", stride)
+        return self.relu(self.node("Add", f"{name}.add", [y, x]))
+
+    def classifier(self, x: str) -> str:
+        x = self.node("Flatten", "flatten", [self.node("GlobalAveragePool", "avgpool", [x])])
+        parameters = [self.constant(name, self.weights[name]) for name in ("fc.weight", "fc.bias")]
+        return self.node("Gemm", "logits", [x, *parameters], transB=1)
+
+
+def build(weights: Weights) -> onnx.ModelProto:
+    """The network for one picture, with its batch normalisations folded. The output is the logits."""
+    builder = _Builder(weights)
+    x = builder.relu(builder.conv(INPUT, "conv1", "bn1", stride=2))
+    x = builder.node("MaxPool", "maxpool", [x], kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    for stage, block_count in enumerate(BLOCKS_PER_STAGE, 1):
+        for block in range(block_count):
+            x = builder.bottleneck(x, f"layer{stage}.{block}", stride=2 if stage > 1 and block == 0 else 1)
+    logits = builder.classifier(x)
+    graph = helper.make_graph(
+        builder.nodes,
+        "resnet50",
+        [helper.make_tensor_value_info(INPUT, onnx.TensorProto.FLOAT, imagenet.SHAPE)],
+        [helper.make_tensor_value_info(logits, onnx.TensorProto.FLOAT, [1, len(weights["fc.bias"])])],
+        builder.constants,
+    )
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    return onnx.shape_inference.infer_shapes(model, strict_mode=True)
