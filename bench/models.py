@@ -18,7 +18,7 @@ from safetensors.numpy import load_file
 from bench import imagenet, places, resnet
 
 RESNET50_WEIGHTS = "timm/resnet50.a1_in1k"
-CALIBRATION_STEP = 16
+CALIBRATION_STEP = 16  # Every 16th picture: 32 of them.
 
 
 def mobilenetv2() -> Path:
@@ -69,11 +69,10 @@ class _CalibrationPictures:
 
 
 def _write_quantized(path: Path) -> None:
-    pictures = _CalibrationPictures()
     quantization.quantize_static(
         onnx.load(resnet50_float()),
         path,
-        pictures,
+        _CalibrationPictures(),
         quant_format=quantization.QuantFormat.QDQ,
         per_channel=True,
         activation_type=quantization.QuantType.QUInt8,

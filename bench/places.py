@@ -11,7 +11,15 @@ class BenchError(Exception):
 
 
 def npuc() -> Path:
-    program = Path(os.environ.get("NPUC_BUILD") or ROOT / "build").resolve() / "bin" / "npuc"
+    return _built("bin/npuc")
+
+
+def code_generator() -> Path:
+    return _built("libexec/npuc/npuc-codegen")
+
+
+def _built(name: str) -> Path:
+    program = Path(os.environ.get("NPUC_BUILD") or ROOT / "build").resolve() / name
     if not program.exists():
         raise BenchError(f"{program} does not exist; build it, or set NPUC_BUILD to the build folder")
     return program

@@ -1,0 +1,44 @@
+"""ONNX Runtime as the peer, with its default settings apart from the thread count."""
+
+import statistics
+import time
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+MIN_RUNS = 3
+ERRORS_ONLY = 3
+
+
+def create_session(model: Path, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = ERRORS_ONLY
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def creation_ms(model: Path) -> float:
+    """Leaves out starting Python, loading the library, starting threads and closing the session."""
+    start = time.perf_counter()
+    session = create_session(model, threads=1)
+    elapsed = time.perf_counter() - start
+    del session
+    return elapsed * 1e3
+
+
+def latency_ms(model: Path, sample: Path, threads: int, seconds: float) -> float:
+    """Measures as `npuc bench` does: the median of single runs, after one to warm up.
+
+    The session ends with the call, because its idle threads spin and would take a core from npuc's turn.
+    """
+    session = create_session(model, threads)
+    feed = {session.get_inputs()[0].name: np.load(sample)}
+    session.run(None, feed)
+    durations: list[float] = []
+    end = time.perf_counter() + seconds
+    while len(durations) < MIN_RUNS or time.perf_counter() < end:
+        start = time.perf_counter()
+        session.run(None, feed)
+        durations.append(time.perf_counter() - start)
+    return statistics.median(durations) * 1e3

@@ -1,0 +1,26 @@
+"""One module for each table. To add one, write a module of the shape of `Section` and list it here."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from bench.comparison import Comparison, Settings
+from bench.sections import cache_hit, compile_memory, compile_time, cpu, simulator
+
+
+class Section(Protocol):
+    TITLE: str
+    PEER: str
+    """The heading of the column that npuc is compared with."""
+    METHOD: str
+    """What is measured, in a sentence or two that are printed above the table."""
+
+    def compare(self, settings: Settings) -> Iterator[Comparison]: ...
+
+
+SECTIONS: dict[str, Section] = {
+    "cpu": cpu,
+    "compile-time": compile_time,
+    "cache-hit": cache_hit,
+    "simulator": simulator,
+    "compile-memory": compile_memory,
+}
