@@ -109,10 +109,12 @@ static npuc_status load(job *j, const char *path, size_t index, npuc_error *err)
     j->setup.region_bytes[1] = j->model->arena_bytes;
     j->setup.region_bytes[2] = j->model->fast_bytes;
     /* Each region is its own block of the exact size, so that a sanitizer sees any access outside it. */
-    for (int region = 1; region <= 2; region++)
-        if (j->setup.region_bytes[region] > 0 &&
-            (j->regions[region] = malloc(j->setup.region_bytes[region])) == NULL)
+    for (int region = 1; region <= 2; region++) {
+        size_t size = j->setup.region_bytes[region];
+        j->regions[region] = size > 0 ? malloc(size) : NULL;
+        if (size > 0 && j->regions[region] == NULL)
             return npuc_out_of_memory(err);
+    }
     return npuc_ethos_payload_parse(j->model->payload, &j->setup.stream, err);
 }
 
