@@ -3,7 +3,9 @@
 set(levels X86_64 AVX2 AVX512_VNNI AARCH64 AARCH64_DOTPROD CORTEX_M55)
 set(flags_X86_64 --target=x86_64-unknown-linux-gnu -march=x86-64)
 set(flags_AVX2 --target=x86_64-unknown-linux-gnu -march=x86-64-v3)
-set(flags_AVX512_VNNI --target=x86_64-unknown-linux-gnu -march=x86-64-v4 -mavx512vnni -mprefer-vector-width=512)
+# Gathers and scatters are microcoded on many cores, and Bochs, which tests this level, refuses some valid ones.
+set(flags_AVX512_VNNI --target=x86_64-unknown-linux-gnu -march=x86-64-v4 -mavx512vnni -mprefer-vector-width=512
+                      -mno-gather -mno-scatter)
 set(flags_AARCH64 --target=aarch64-unknown-linux-gnu -march=armv8-a)
 set(flags_AARCH64_DOTPROD --target=aarch64-unknown-linux-gnu -march=armv8.2-a+dotprod -mtune=cortex-a55)
 set(flags_CORTEX_M55 --target=thumbv8.1m.main-none-eabihf -mcpu=cortex-m55)

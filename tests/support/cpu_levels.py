@@ -1,7 +1,8 @@
-"""Runs artifacts of any CPU level on the freestanding core, under QEMU where this machine cannot."""
+"""Runs artifacts of any CPU level on the freestanding core, in an emulator of that CPU."""
 
 import functools
-import platform
+import os
+import re
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -26,7 +27,8 @@ class Level:
     name: str
     number: int
     flags: str
-    emulator: str | None  # each emulates the least CPU that the level promises to run on
+    emulator: str  # of the least CPU that the level promises to run on
+    platform: tuple[str, ...] = ("linux.c",)
 
     @property
     def symbol(self):
@@ -44,11 +46,15 @@ class Level:
 LEVELS = [
     Level("x86-64", 0, X86, "qemu-x86_64 -cpu qemu64"),
     Level("avx2", 1, f"{X86} -march=x86-64-v3", "qemu-x86_64 -cpu Haswell"),
-    Level("avx512-vnni", 2, f"{X86} -march=x86-64-v4", None),
+    Level("avx512-vnni", 2, f"{X86} -march=x86-64-v4 -fPIE", "bochs", ("pc.c", "pc_start.S", "pc.ld")),
     Level("aarch64", 3, ARM64, "qemu-aarch64 -cpu cortex-a53"),
     Level("aarch64-dotprod", 4, ARM64, "qemu-aarch64 -cpu cortex-a76"),
     Level(
-        "cortex-m55", 5, "--target=thumbv8.1m.main-none-eabihf -mcpu=cortex-m55", f"qemu-system-arm {BOARD}"
+        "cortex-m55",
+        5,
+        "--target=thumbv8.1m.main-none-eabihf -mcpu=cortex-m55",
+        f"qemu-system-arm {BOARD}",
+        ("cortex_m.c", "cortex_m.ld"),
     ),
 ]
 every_level = pytest.mark.parametrize("level", LEVELS, ids=lambda level: level.name)
@@ -75,8 +81,7 @@ def _runner_folder():
 @functools.cache
 def _runner(level):
     path = Path(_runner_folder().name) / level.name
-    board = [FIRMWARE / "cortex_m.c", "-T", FIRMWARE / "cortex_m.ld"]
-    machine = board if level.name == "cortex-m55" else [FIRMWARE / "linux.c"]
+    machine = [f"-T{FIRMWARE / name}" if name.endswith(".ld") else FIRMWARE / name for name in level.platform]
     linking = ["-nostdlib", "-static", "-fuse-ld=lld", "-Wl,--entry=start", *level.support_objects]
     level.clang(
         f"-DRUNNER_LEVEL={level.number}", FIRMWARE / "runner.c", *CORE, *machine, *linking, "-o", path
@@ -84,23 +89,33 @@ def _runner(level):
     return path
 
 
-def _launcher(level):
-    features = Path("/proc/cpuinfo").read_text().split() if platform.machine() == "x86_64" else []
-    if level.emulator is None:
-        if "avx512_vnni" not in features:
-            pytest.skip("this machine has no AVX-512 VNNI, and QEMU does not emulate it")
-        return []
-    if level.name == "avx2" and "avx2" in features:
-        return []
-    command = level.emulator.split()
-    assert shutil.which(command[0]), "install qemu-user and qemu-system-arm"
-    return command
+def _run_in_bochs(level, folder, status):
+    rom = b""
+    for name, room in [("model.npuc", 0x100000), ("inputs.bin", 0xF0000)]:
+        data = (folder / name).read_bytes()
+        assert len(data) + 8 <= room
+        rom += (len(data).to_bytes(8, "little") + data).ljust(room, b"\0")
+    (folder / "rom.bin").write_bytes(rom + _runner(level).read_bytes())
+    (folder / "debugger").write_text("continue\nquit\n")
+    arguments = ["-q", "-f", FIRMWARE / "bochsrc", "-rc", "debugger"]
+    environment = {**os.environ, "TERM": "dumb"}
+    result = run_program("bochs", *arguments, cwd=folder, timeout=300, status=None, input="", env=environment)
+    reports = dict(re.findall(r"(outputs.bin|status)=([0-9a-f]*)", result.stdout))
+    assert reports.get("status") == f"{status:02x}", (
+        result.stderr + (folder / "bochs.log").read_text()[-3000:]
+    )
+    return bytes.fromhex(reports["outputs.bin"])
 
 
 def run_on_core(level, folder, inputs, status=0):
     """Runs model.npuc in the folder on a list of arrays, and returns the bytes of all its outputs."""
     (folder / "inputs.bin").write_bytes(b"".join(array.tobytes() for array in inputs))
-    run_program(*_launcher(level), _runner(level), cwd=folder, timeout=300, status=status, input="")
+    emulator = level.emulator.split()
+    if shutil.which(emulator[0]) is None:
+        pytest.skip(f"{emulator[0]} is not installed")
+    if level.emulator == "bochs":
+        return _run_in_bochs(level, folder, status)
+    run_program(*emulator, _runner(level), cwd=folder, timeout=300, status=status, input="")
     return (folder / "outputs.bin").read_bytes()
 
 
