@@ -27,7 +27,7 @@ static void run_items(void *user, unsigned thread, uint32_t begin, uint32_t end)
 {
     const npuc_context *context = user;
     const npuc_area *scratch = &context->machine.scratch;
-    context->job->kernel(context->job->args, scratch->data + thread * scratch->size_bytes, begin, end);
+    npuc_cpu_job_run(context->job, scratch->data + thread * scratch->size_bytes, begin, end);
 }
 
 static void run_on_pool(void *user, const npuc_cpu_job *job)

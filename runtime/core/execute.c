@@ -44,7 +44,7 @@ static void run_cpu_step(const npuc_artifact *artifact, const npuc_machine *mach
     if (machine->run_cpu != NULL)
         machine->run_cpu(machine->user, &job);
     else
-        job.kernel(job.args, machine->scratch.data, 0, job.work_items);
+        npuc_cpu_job_run(&job, machine->scratch.data, 0, job.work_items);
 }
 
 static bool run_npu_step(const npuc_artifact *artifact, const npuc_machine *machine, const npuc_step *step,

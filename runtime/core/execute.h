@@ -14,6 +14,16 @@ typedef struct npuc_cpu_job {
     uint32_t work_items, min_items_per_task;
 } npuc_cpu_job;
 
+/* Clang's sanitizer would look for a signature before the function, which may be before the image. */
+#if defined(__clang__)
+__attribute__((no_sanitize("function")))
+#endif
+static inline void
+npuc_cpu_job_run(const npuc_cpu_job *job, void *scratch, uint32_t begin, uint32_t end)
+{
+    job->kernel(job->args, scratch, begin, end);
+}
+
 enum {
     NPUC_JOB_REGION_COUNT = 3 /* constants, arena, fast memory */
 };
