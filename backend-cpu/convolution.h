@@ -14,7 +14,7 @@ typedef struct npuc_cpu_filter {
     int8_t zero_point;
     int64_t positive_sum, negative_sum; /* of the numbers' magnitudes */
 
-    int32_t bias;
+    int32_t bias; /* A kernel may add a term of its own, modulo 2^32. */
     float real_bias, multiplier;
 } npuc_cpu_filter;
 
@@ -61,6 +61,6 @@ NPUC_MUST_USE npuc_status npuc_cpu_lower_depthwise(npuc_cpu_lowering *lowering,
                                                    const npuc_cpu_convolution *conv);
 NPUC_MUST_USE npuc_status npuc_cpu_lower_winograd(npuc_cpu_lowering *lowering,
                                                   const npuc_cpu_convolution *conv);
-NPUC_MUST_USE npuc_status npuc_cpu_lower_gemm(npuc_cpu_lowering *lowering, const npuc_cpu_convolution *conv);
+NPUC_MUST_USE npuc_status npuc_cpu_lower_gemm(npuc_cpu_lowering *lowering, npuc_cpu_convolution *conv);
 
 #endif

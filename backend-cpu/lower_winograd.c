@@ -9,7 +9,8 @@ enum {
     SUM_LIMIT = 1 << 25, /* The kernel cannot recover a sum of this magnitude. */
     MIN_INPUT_CHANNELS = 16,
     MAX_INPUT_CHANNELS = 4096, /* With more, the inputs of a few tiles outgrow the cache. */
-    MAX_CHUNK_PAIRS = 32,
+    MIN_PANEL_ROWS = 16,       /* Weights are transformed again for each panel. */
+    MAX_CHUNK_PAIRS = 64,
     SHARED_BLOCKS = 8,
 
     /* The time that the transforms take, as so many more tiles, input channels and output channels. */
@@ -68,15 +69,18 @@ static void plan_kernel(const npuc_cpu_convolution *conv, const npuc_cpu_tuning 
 {
     int64_t used_pairs = npuc_ceil_div(conv->group_inputs, 2),
             chunks = npuc_ceil_div(used_pairs, MAX_CHUNK_PAIRS);
-    int64_t chunk_pairs = npuc_ceil_div(used_pairs, chunks), pairs = chunks * chunk_pairs;
-    int32_t row_bytes = npuc_cpu_spread(pairs * (int64_t)sizeof(int32_t));
-    npuc_cpu_panels panels =
-        npuc_cpu_cut_panels(tuning, count_tiles(&conv->image),
-                            npuc_max(16, tuning->far_bytes / (NPUC_WINOGRAD_POINTS * (int64_t)row_bytes)));
+    int64_t chunk_pairs = npuc_round_up(npuc_ceil_div(used_pairs, chunks), chunks > 1 ? NPUC_LANES / 2 : 1);
+    int64_t pairs = chunks * chunk_pairs;
+    int32_t row_bytes = (int32_t)npuc_round_up(2 * chunk_pairs, NPUC_LANES) * 2;
+    int64_t tiles = count_tiles(&conv->image);
+    int32_t tile_rows = npuc_cpu_choose_tile_rows(tuning, tiles);
+    int64_t wanted_rows =
+        npuc_max(MIN_PANEL_ROWS, tuning->far_bytes / NPUC_WINOGRAD_POINTS / (chunks * row_bytes));
+    npuc_cpu_panels panels = npuc_cpu_cut_panels(tiles, tile_rows, wanted_rows);
     *p = (npuc_winograd_q8_params){
         .image = conv->image,
         .epilogue = conv->epilogue,
-        .tile = {NPUC_DEPTH_WORDS, panels.tile_rows, 1},
+        .tile = {NPUC_DEPTH_WORDS, tile_rows, 1},
         .blocks = (int32_t)(padded_outputs(conv) / NPUC_LANES),
         .pairs = (int32_t)pairs,
         .chunk_pairs = (int32_t)chunk_pairs,
@@ -88,7 +92,7 @@ static void plan_kernel(const npuc_cpu_convolution *conv, const npuc_cpu_tuning 
         .sum_point_bytes = npuc_cpu_spread((int64_t)panels.rows * NPUC_VECTOR_BYTES),
         .panel_at = NPUC_WINOGRAD_POINTS * NPUC_VECTOR_BYTES,
     };
-    p->weights_at = p->panel_at + NPUC_WINOGRAD_POINTS * p->panel_point_bytes;
+    p->weights_at = p->panel_at + (int32_t)chunks * NPUC_WINOGRAD_POINTS * p->panel_point_bytes;
     p->sums_at = p->weights_at + NPUC_WINOGRAD_POINTS * p->weight_point_bytes;
 
     *spec = (npuc_kernel_spec){.name = "winograd_q8",

@@ -9,12 +9,12 @@ enum {
 /* A tile is as large as the registers allow. A vector takes one of AVX-512's 32, two of AVX2's 16, and four
  * of SSE2's 16, Neon's 32 or Helium's 8. */
 static const npuc_cpu_tuning tunings[NPUC_CPU_LEVEL_COUNT] = {
-    [NPUC_CPU_X86_64] = {NPUC_DEPTH_WORDS, 2, 2, 1, 12, 16 * KIB, 256 * KIB},
-    [NPUC_CPU_AVX2] = {NPUC_DEPTH_WORDS, 4, 6, 1, 26, 16 * KIB, 256 * KIB},
-    [NPUC_CPU_AVX512_VNNI] = {NPUC_DEPTH_BYTES, 7, 14, 2, 100, 16 * KIB, 512 * KIB},
-    [NPUC_CPU_AARCH64] = {NPUC_DEPTH_WORDS, 3, 5, 1, 4, 16 * KIB, 256 * KIB},
-    [NPUC_CPU_AARCH64_DOTPROD] = {NPUC_DEPTH_WORDS, 3, 5, 1, 4, 16 * KIB, 256 * KIB},
-    [NPUC_CPU_CORTEX_M55] = {NPUC_DEPTH_WORDS, 1, 1, 1, 1, 2 * KIB, 0},
+    [NPUC_CPU_X86_64] = {NPUC_DEPTH_WORDS, 2, 2, 1, 0, 12, 16 * KIB, 256 * KIB},
+    [NPUC_CPU_AVX2] = {NPUC_DEPTH_WORDS, 4, 5, 1, 4, 26, 16 * KIB, 256 * KIB},
+    [NPUC_CPU_AVX512_VNNI] = {NPUC_DEPTH_BYTES, 7, 14, 2, 0, 100, 16 * KIB, 512 * KIB},
+    [NPUC_CPU_AARCH64] = {NPUC_DEPTH_WORDS, 3, 5, 1, 0, 4, 16 * KIB, 256 * KIB},
+    [NPUC_CPU_AARCH64_DOTPROD] = {NPUC_DEPTH_WORDS, 3, 5, 1, 0, 4, 16 * KIB, 256 * KIB},
+    [NPUC_CPU_CORTEX_M55] = {NPUC_DEPTH_WORDS, 1, 1, 1, 0, 1, 2 * KIB, 0},
 };
 
 const npuc_cpu_tuning *npuc_cpu_tuning_of(npuc_cpu_level level)
@@ -28,18 +28,22 @@ static int64_t tiling_cost(int64_t total_rows, int64_t tile_rows)
     return npuc_ceil_div(total_rows, tile_rows) * (32 * tile_rows + 8);
 }
 
-npuc_cpu_panels npuc_cpu_cut_panels(const npuc_cpu_tuning *tuning, int64_t total_rows, int64_t wanted_rows)
+int32_t npuc_cpu_choose_tile_rows(const npuc_cpu_tuning *tuning, int64_t total_rows)
 {
     int64_t tile_rows = npuc_min(tuning->max_tile_rows, total_rows);
     for (int64_t rows = tile_rows - 1; rows >= tuning->min_tile_rows; rows--)
         if (tiling_cost(total_rows, rows) < tiling_cost(total_rows, tile_rows))
             tile_rows = rows;
+    return (int32_t)tile_rows;
+}
 
+npuc_cpu_panels npuc_cpu_cut_panels(int64_t total_rows, int64_t tile_rows, int64_t wanted_rows)
+{
     int64_t count = npuc_ceil_div(total_rows, npuc_max(wanted_rows, tile_rows));
     if (count > 1)
         count += count % 2; /* Two threads then share no panel. */
     int64_t rows = npuc_round_up(npuc_ceil_div(total_rows, count), tile_rows);
-    return (npuc_cpu_panels){(int32_t)tile_rows, (int32_t)rows, (int32_t)npuc_ceil_div(total_rows, rows)};
+    return (npuc_cpu_panels){(int32_t)rows, (int32_t)npuc_ceil_div(total_rows, rows)};
 }
 
 int32_t npuc_cpu_spread(int64_t size_bytes)

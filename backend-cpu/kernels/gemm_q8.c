@@ -20,52 +20,67 @@ INLINE void gather_run(const parameters *p, uint8_t *to, const uint8_t *from, bo
     uint8_t zero = (uint8_t)input->zero_point;
     if (p->tile.depth == NPUC_DEPTH_BYTES) {
         uint8_t flip = input->is_signed ? 0x80 : 0;
-        ROLLED_FOR (size_t i = 0; i < (size_t)count; i += sizeof(u8x64))
+        for (size_t i = 0; i < (size_t)count; i += sizeof(u8x64))
             STORE(u8x64, to + i, (is_padding ? zero : LOAD(u8x64, from + i)) ^ flip);
     } else {
-        ROLLED_FOR (size_t i = 0; i < (size_t)count; i += sizeof(u8x16))
+        for (size_t i = 0; i < (size_t)count; i += sizeof(u8x16))
             STORE(i16x16, to + 2 * i,
                   widen_to_words(is_padding ? zero : LOAD(u8x16, from + i), input->is_signed));
     }
 }
 
-INLINE void gather_window_row(const parameters *p, uint8_t *to, const uint8_t *line, int32_t left)
+/* Tap by tap, for a window that may reach into the padding. */
+INLINE void gather_taps(const parameters *p, uint8_t *to, const uint8_t *image_start, int32_t top,
+                        int32_t left)
 {
-    const npuc_q8_image *image = &p->image;
-    const npuc_q8_axis *x = &image->x;
-    int32_t channels = image->channels / p->groups;
-    bool is_one_run = p->groups == 1 && x->dilation == 1;
-    if (is_one_run && left >= 0 && left <= x->input - x->window) {
-        gather_run(p, to, line + (size_t)left * channels, false, x->window * channels);
-        return;
-    }
-    ROLLED_FOR (int32_t tap = 0; tap < x->window; tap++) {
-        int32_t column = left + tap * x->dilation;
-        uint8_t *run = to + (size_t)tap * channels * element_bytes(p);
-        if (is_inside(column, x->input))
-            gather_run(p, run, line + (size_t)column * image->channels, false, channels);
-        else
-            gather_run(p, run, line, true, channels);
+    const npuc_q8_axis *y = &p->image.y, *x = &p->image.x;
+    int32_t channels = p->image.channels / p->groups;
+    ROLLED_FOR (int32_t i = 0; i < y->window; i++) {
+        ROLLED_FOR (int32_t j = 0; j < x->window; j++) {
+            int32_t row = top + i * y->dilation, column = left + j * x->dilation;
+            if (is_inside(row, y->input) && is_inside(column, x->input))
+                gather_run(p, to, image_start + ((size_t)row * x->input + column) * p->image.channels, false,
+                           channels);
+            else
+                gather_run(p, to, image_start, true, channels);
+            to += channels * element_bytes(p);
+        }
     }
 }
 
-INLINE void gather_window(const parameters *p, uint8_t *to, const uint8_t *input, uint32_t pixel)
+INLINE bool misses_padding(const npuc_q8_axis *axis, int32_t first)
 {
-    const npuc_q8_image *image = &p->image;
-    const npuc_q8_axis *y = &image->y, *x = &image->x;
-    uint32_t result_row = pixel / (uint32_t)x->output, batch = result_row / (uint32_t)y->output;
-    int32_t left = (int32_t)(pixel % (uint32_t)x->output) * x->stride - x->pad_before;
-    int32_t top = (int32_t)(result_row % (uint32_t)y->output) * y->stride - y->pad_before;
-    int32_t row_elements = x->window * (image->channels / p->groups);
+    return is_inside(first, greater(axis->input - (axis->window - 1) * axis->dilation, 0));
+}
 
-    ROLLED_FOR (int32_t tap = 0; tap < y->window; tap++) {
-        int32_t row = top + tap * y->dilation;
-        uint8_t *run = to + (size_t)tap * row_elements * element_bytes(p);
-        if (is_inside(row, y->input))
-            gather_window_row(p, run, input + ((size_t)batch * y->input + row) * x->input * image->channels,
-                              left);
-        else
-            gather_run(p, run, input, true, row_elements);
+INLINE void gather_window(const parameters *p, uint8_t *to, const uint8_t *image_start, int32_t top,
+                          int32_t left)
+{
+    const npuc_q8_axis *y = &p->image.y, *x = &p->image.x;
+    if (p->groups > 1 || x->dilation > 1 || !misses_padding(y, top) || !misses_padding(x, left)) {
+        gather_taps(p, to, image_start, top, left);
+        return;
+    }
+    /* Each row of the window is one run. */
+    int32_t count = x->window * p->image.channels;
+    const uint8_t *corner = image_start + ((size_t)top * x->input + left) * p->image.channels;
+    for (size_t i = 0; i < (size_t)y->window; i++)
+        gather_run(p, to + i * count * element_bytes(p),
+                   corner + i * y->dilation * x->input * p->image.channels, false, count);
+}
+
+/* One row of the result at a time, which spares each pixel the divisions. */
+INLINE void gather_windows(const parameters *p, uint8_t *panel, const uint8_t *input, uint32_t pixel,
+                           uint32_t end)
+{
+    const npuc_q8_axis *y = &p->image.y, *x = &p->image.x;
+    while (pixel < end) {
+        uint32_t row = pixel / (uint32_t)x->output, column = pixel % (uint32_t)x->output;
+        const uint8_t *image_start =
+            input + (size_t)(row / (uint32_t)y->output) * y->input * x->input * p->image.channels;
+        int32_t top = (int32_t)(row % (uint32_t)y->output) * y->stride - y->pad_before;
+        ROLLED_FOR (; pixel < end && column < (uint32_t)x->output; pixel++, column++, panel += p->row_bytes)
+            gather_window(p, panel, image_start, top, (int32_t)column * x->stride - x->pad_before);
     }
 }
 
@@ -74,18 +89,23 @@ INLINE bool is_pointwise(const npuc_q8_axis *axis)
     return axis->window == 1 && axis->stride == 1 && axis->output == axis->input;
 }
 
-INLINE void gather_panel(const parameters *p, uint8_t *panel, const uint8_t *input, uint32_t first_pixel,
-                         uint32_t rows)
+INLINE void prepare_panel(const parameters *p, uint8_t *scratch, const uint8_t *input, uint32_t first_pixel,
+                          uint32_t rows)
 {
     const npuc_q8_image *image = &p->image;
-    ROLLED_FOR (uint32_t row = 0; row < rows; row++) {
-        uint8_t *to = panel + (size_t)row * p->row_bytes;
-        if (is_pointwise(&image->y) && is_pointwise(&image->x))
-            gather_run(p, to, input + (size_t)(first_pixel + row) * image->channels, false,
-                       image->channels / p->groups);
-        else
-            gather_window(p, to, input, first_pixel + row);
-    }
+    uint8_t *panel = scratch + p->panel_at;
+    int32_t channels = image->channels / p->groups;
+    if (is_pointwise(&image->y) && is_pointwise(&image->x))
+        ROLLED_FOR (size_t row = 0; row < rows; row++)
+            gather_run(p, panel + row * p->row_bytes, input + (first_pixel + row) * image->channels, false,
+                       channels);
+    else
+        gather_windows(p, panel, input, first_pixel, first_pixel + rows);
+
+    if (p->tile.is_crossed)
+        ROLLED_FOR (size_t row = 0; row < rows; row++)
+            ((uint32_t *)(scratch + p->row_terms_at))[row] =
+                settle_crossed_row(panel + row * p->row_bytes, channels * image->y.window * image->x.window);
 }
 
 INLINE tile_operands prepare_block(const parameters *p, const uint8_t *weights,
@@ -98,7 +118,8 @@ INLINE tile_operands prepare_block(const parameters *p, const uint8_t *weights,
                               .steps = p->steps,
                               .widens_weights = p->tile.depth == NPUC_DEPTH_WORDS && !p->widens_ahead,
                               .upcoming = weights + p->steps * step_bytes,
-                              .upcoming_step_bytes = p->prefetches ? (step_bytes + tiles - 1) / tiles : 0};
+                              .upcoming_step_bytes =
+                                  p->prefetches_weights ? (step_bytes + tiles - 1) / tiles : 0};
     UNROLLED_FOR (size_t vector = 0; vector < vectors; vector++)
         if (p->has_weight_zero_points)
             operands.weight_zero_points[vector] = LOAD(i16x32, channels[vector].weight_zero_points);
@@ -114,34 +135,90 @@ INLINE tile_operands prepare_block(const parameters *p, const uint8_t *weights,
     return operands;
 }
 
-/* Rows past the last pixel hold whatever the scratch memory did. They are computed, and dropped. */
+/* One block of output channels, for the pixels of one panel. */
+typedef struct block_job {
+    void *const *args;
+    uint8_t *scratch;
+    const npuc_q8_channels *channels;
+    int32_t group_channel, first_channel; /* where the group starts, and the block within it */
+    uint32_t first_pixel;
+    tile_operands operands;
+} block_job;
+
+/* A pixel is a cache line or more from the next, which is too far apart for the hardware to foresee. */
+INLINE void prefetch_residual(const parameters *p, const block_job *job, size_t first_pixel, int32_t pixels)
+{
+    UNROLLED_FOR (int32_t i = 0; i < pixels; i++) {
+        size_t at = (first_pixel + i) * p->epilogue.channels + job->group_channel + job->first_channel;
+        __builtin_prefetch((const uint8_t *)job->args[NPUC_CONV_RESIDUAL] + at);
+        __builtin_prefetch((const uint8_t *)job->args[NPUC_CONV_RESULT] + at);
+    }
+}
+
+/* Leaves the sums at the start of the scratch memory. */
+INLINE void compute_tile(const parameters *p, block_job *job, const npuc_q8_tile *tile, size_t first_row)
+{
+    const uint32_t *row_terms = (const uint32_t *)(job->scratch + p->row_terms_at) + first_row;
+    tile_row sums[NPUC_MAX_TILE_ROWS];
+    vacate_registers();
+    UNROLLED_FOR (int32_t row = 0; row < tile->rows; row++)
+        UNROLLED_FOR (int32_t vector = 0; vector < tile->vectors; vector++)
+            sums[row][vector] =
+                LOAD(u32x16, job->channels[vector].offsets) - (tile->is_crossed ? row_terms[row] : 0);
+
+    if (p->prefetches_residual)
+        prefetch_residual(p, job, job->first_pixel + first_row, tile->rows);
+    job->operands.activations = job->scratch + p->panel_at + first_row * p->row_bytes;
+    multiply_tile(tile, &job->operands, sums);
+    job->operands.upcoming += p->steps * job->operands.upcoming_step_bytes;
+
+    UNROLLED_FOR (int32_t row = 0; row < tile->rows; row++)
+        UNROLLED_FOR (int32_t vector = 0; vector < tile->vectors; vector++)
+            ((u32x16 *)job->scratch)[(first_row + row) * tile->vectors + vector] = sums[row][vector];
+}
+
+/* After all the tiles, because one long loop hides the latency of these operations, and many short ones do
+ * not. */
+INLINE void finish_block(const parameters *p, const block_job *job, size_t rows)
+{
+    int32_t total = p->epilogue.channels / p->groups;
+    const u32x16 *sums = (const u32x16 *)job->scratch;
+    for (int32_t vector = 0; vector < p->tile.vectors; vector++) {
+        int32_t first = job->first_channel + vector * NPUC_LANES;
+        if (vector > 0 && first >= total)
+            break;
+        destination to =
+            make_destination(job->args, &job->channels[vector], job->group_channel, first, total);
+        ROLLED_FOR (size_t row = 0; row < rows; row++)
+            finish_pixel(&p->epilogue, &to, job->first_pixel + row, sums[row * p->tile.vectors + vector]);
+    }
+}
+
+/* A tile may reach past the last pixel. Those rows hold whatever the scratch memory did, and are dropped. */
 INLINE void multiply_block(const parameters *p, void *const *args, uint8_t *scratch, uint32_t group,
                            uint32_t block, uint32_t first_pixel, uint32_t rows)
 {
-    const npuc_q8_tile *tile = &p->tile;
-    size_t first_vector = ((size_t)group * p->blocks + block) * tile->vectors;
+    size_t first_vector = ((size_t)group * p->blocks + block) * p->tile.vectors;
     const npuc_q8_channels *channels = (const npuc_q8_channels *)args[NPUC_CONV_CHANNELS] + first_vector;
     const uint8_t *weights =
-        (const uint8_t *)args[NPUC_CONV_WEIGHTS] + first_vector * p->steps * NPUC_LANES * tile->depth;
-    int32_t total = p->epilogue.channels / p->groups;
-    tile_operands operands = prepare_block(p, weights, channels, scratch);
-    u32x16 *sums = (u32x16 *)scratch;
+        (const uint8_t *)args[NPUC_CONV_WEIGHTS] + first_vector * p->steps * NPUC_LANES * p->tile.depth;
+    block_job job = {.args = args,
+                     .scratch = scratch,
+                     .channels = channels,
+                     .group_channel = (int32_t)group * (p->epilogue.channels / p->groups),
+                     .first_channel = (int32_t)block * p->tile.vectors * NPUC_LANES,
+                     .first_pixel = first_pixel,
+                     .operands = prepare_block(p, weights, channels, scratch)};
+    npuc_q8_tile last_tile = p->tile;
+    last_tile.rows = p->last_tile_rows;
 
-    ROLLED_FOR (uint32_t row = 0; row < rows; row += (uint32_t)tile->rows) {
-        operands.activations = scratch + p->panel_at + (size_t)row * p->row_bytes;
-        multiply_tile(tile, &operands, (const uint8_t *)channels->offsets, 0, sizeof *channels, sums);
-        operands.upcoming += p->steps * operands.upcoming_step_bytes;
-
-        size_t count = (size_t)lesser(tile->rows, (int32_t)(rows - row));
-        ROLLED_FOR (int32_t vector = 0; vector < tile->vectors; vector++) {
-            int32_t first = ((int32_t)block * tile->vectors + vector) * NPUC_LANES;
-            if (tile->vectors > 1 && first >= total)
-                break;
-            destination to = make_destination(args, &channels[vector], (int32_t)group * total, first, total);
-            ROLLED_FOR (size_t i = 0; i < count; i++)
-                finish_pixel(&p->epilogue, &to, first_pixel + row + i, sums[i * tile->vectors + vector]);
-        }
+    ROLLED_FOR (size_t row = 0; row < rows; row += (size_t)p->tile.rows) {
+        if (last_tile.rows > 0 && rows - row == (size_t)last_tile.rows)
+            compute_tile(p, &job, &last_tile, row);
+        else
+            compute_tile(p, &job, &p->tile, row);
     }
+    finish_block(p, &job, rows);
 }
 
 npuc_kernel npuc_kernel_gemm_q8;
@@ -157,8 +234,7 @@ void npuc_kernel_gemm_q8(const void *params, void *const *args, void *scratch, u
         uint32_t rows = (uint32_t)lesser(p->panel_rows, pixels - (int32_t)first_pixel);
         if (item == begin || block == 0) {
             const uint8_t *input = args[NPUC_CONV_INPUT];
-            gather_panel(p, (uint8_t *)scratch + p->panel_at, input + group * (p->image.channels / p->groups),
-                         first_pixel, rows);
+            prepare_panel(p, scratch, input + group * (p->image.channels / p->groups), first_pixel, rows);
         }
         multiply_block(p, args, scratch, group, block, first_pixel, rows);
     }

@@ -72,6 +72,7 @@ enum {
 /* The sums that stay in registers. */
 typedef struct npuc_q8_tile {
     int32_t depth, rows, vectors;
+    int32_t is_crossed; /* as tile.h explains; only with NPUC_DEPTH_WORDS */
 } npuc_q8_tile;
 
 /* Weights are int8[groups][blocks][steps][tile.vectors][16][depth], and an element's position along steps and
@@ -83,9 +84,11 @@ typedef struct npuc_gemm_q8_params {
     int32_t groups, blocks, steps;
     int32_t has_weight_zero_points; /* only with NPUC_DEPTH_WORDS */
     int32_t widens_ahead;           /* a block's weights become int16 once, and not in every tile */
-    int32_t prefetches;             /* the next block's weights */
+    int32_t prefetches_weights, prefetches_residual;
     int32_t panel_rows, row_bytes;
-    int32_t panel_at, weights_at; /* in the scratch memory, which starts with the sums of a tile */
+    int32_t last_tile_rows; /* fewer than tile.rows, or 0 if the last tile is like the others */
+    int32_t row_terms_at, panel_at,
+        weights_at; /* in the scratch memory, which starts with the sums of a panel */
 } npuc_gemm_q8_params;
 
 /* Weights are int8[blocks][pairs][9][16][2], for pairs of input channels. An item is one block of one panel.

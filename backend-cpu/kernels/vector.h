@@ -29,6 +29,7 @@ typedef VECTOR(16, int16_t) i16x16;
 typedef VECTOR(32, int16_t) i16x32;
 typedef VECTOR(16, int32_t) i32x16;
 typedef VECTOR(16, uint32_t) u32x16;
+typedef VECTOR(8, uint64_t) u64x8;
 typedef VECTOR(16, float) f32x16;
 
 #define LOAD(type, address) (*(const type *)(address))

@@ -98,8 +98,12 @@ INLINE void transform_panel(const parameters *p, const uint8_t *input, uint8_t *
     ROLLED_FOR (uint32_t row = 0; row < rows; row++) {
         corner at = locate_tile(&p->image, first_tile + row);
         uint8_t *to = scratch + p->panel_at + (size_t)row * p->row_bytes;
-        ROLLED_FOR (size_t channel = 0; channel < (size_t)p->image.channels; channel += NPUC_LANES)
-            transform_input_tile(p, input + channel, at, (i16x16 *)scratch, to + 2 * channel);
+        ROLLED_FOR (size_t channel = 0; channel < (size_t)p->image.channels; channel += NPUC_LANES) {
+            size_t chunk = channel / (2 * (size_t)p->chunk_pairs),
+                   within = channel % (2 * (size_t)p->chunk_pairs);
+            transform_input_tile(p, input + channel, at, (i16x16 *)scratch,
+                                 to + chunk * POINTS * p->panel_point_bytes + 2 * within);
+        }
     }
 }
 
@@ -125,26 +129,38 @@ INLINE void transform_weights(const parameters *p, const uint8_t *weights, const
     }
 }
 
+INLINE void continue_sums(const npuc_q8_tile *tile, const tile_operands *operands, bool is_first,
+                          u32x16 *stored)
+{
+    tile_row sums[NPUC_MAX_TILE_ROWS];
+    vacate_registers();
+    UNROLLED_FOR (int32_t row = 0; row < tile->rows; row++)
+        sums[row][0] = 0;
+    if (!is_first)
+        UNROLLED_FOR (int32_t row = 0; row < tile->rows; row++)
+            sums[row][0] = stored[row];
+    multiply_tile(tile, operands, sums);
+    UNROLLED_FOR (int32_t row = 0; row < tile->rows; row++)
+        stored[row] = sums[row][0];
+}
+
 /* One matrix product for each point, over the input channels of one chunk. */
 INLINE void multiply_chunk(const parameters *p, uint8_t *scratch, size_t first_pair, uint32_t rows,
                            const uint8_t *upcoming)
 {
-    static const u32x16 zeros[NPUC_MAX_TILE_ROWS];
     size_t upcoming_point_bytes = (size_t)p->chunk_pairs * TAPS * TAPS * sizeof(i8x32) / POINTS;
     ROLLED_FOR (size_t point = 0; point < POINTS; point++) {
         ROLLED_FOR (size_t at = 0; at < upcoming_point_bytes; at += NPUC_VECTOR_BYTES)
             __builtin_prefetch(upcoming + point * upcoming_point_bytes + at, 0, 2);
         const uint8_t *panel =
-            scratch + p->panel_at + point * p->panel_point_bytes + first_pair * sizeof(lane);
+            scratch + p->panel_at + (first_pair / p->chunk_pairs * POINTS + point) * p->panel_point_bytes;
         ROLLED_FOR (size_t row = 0; row < rows; row += (size_t)p->tile.rows) {
             u32x16 *sums = (u32x16 *)(scratch + p->sums_at + point * p->sum_point_bytes) + row;
             tile_operands operands = {.activations = panel + row * p->row_bytes,
                                       .row_bytes = (size_t)p->row_bytes,
                                       .weights = scratch + p->weights_at + point * p->weight_point_bytes,
                                       .steps = p->chunk_pairs};
-            bool is_first = p->chunk_pairs == p->pairs || first_pair == 0;
-            multiply_tile(&p->tile, &operands, (const uint8_t *)(is_first ? zeros : sums), sizeof *sums, 0,
-                          sums);
+            continue_sums(&p->tile, &operands, p->chunk_pairs == p->pairs || first_pair == 0, sums);
         }
     }
 }

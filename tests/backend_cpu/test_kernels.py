@@ -53,6 +53,19 @@ FAMILIES = {
             itertools.cycle([33, 1, 7, 15, 16, 17, 31, 32, 48, 64, 83]),
         )
     ],
+    "gemm_q8 crossed tiles": [
+        *(
+            Conv(size=(1, pixels), inputs=inputs, outputs=outputs)
+            for pixels, inputs, outputs in zip(
+                [6, 7, 8, 9, 49, 99, 101, 403],
+                [64, 65, 66, 67, 95, 96, 97, 1031],
+                itertools.cycle([49, 64, 83]),
+            )
+        ),
+        *(Conv(inputs=15, outputs=67, window=(5, 1), pads=1, **fields) for fields in NUMBERS[:4]),
+        Conv(inputs=130, outputs=140, groups=2, residual="add"),
+        Conv(inputs=32000, outputs=50, size=(1, 6), extreme=True, w_zero_points=127, bias=None),
+    ],
     "gemm_q8 windows": [
         Conv(size=(19, 17), inputs=3, outputs=24, window=7, stride=2, pads=3),
         Conv(size=(7, 6), inputs=5, window=3, pads=1, batches=3, x_type=I8),
@@ -79,6 +92,7 @@ FAMILIES = {
         winograd(size=(9, 10), inputs=16, outputs=16, batches=2),
         winograd(size=(13, 15), inputs=65, outputs=7, pads=0),
         winograd(size=(6, 11), inputs=131, outputs=49, pads=(2, 0, 3, 1)),
+        winograd(inputs=257, outputs=32, w_type=I4, w_zero_points="any"),
         winograd(size=(45, 43), inputs=31, outputs=33),
         winograd(inputs=114, outputs=16, extreme=True),  # The largest sum that it takes.
         winograd(inputs=227, outputs=16, extreme=True, x_type=I8),
