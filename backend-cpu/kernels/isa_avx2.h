@@ -16,15 +16,6 @@ INLINE u32x16 dot_words(u32x16 sums, u32x16 activations, u32x16 weights)
     return sums + (u32x16)__builtin_shufflevector(low, high, EVERY_8(0, 1));
 }
 
-/* Otherwise a constant may keep its register all through a tile's loop, and push a sum out to the stack. */
-#define HAS_VACATE_REGISTERS
-INLINE void vacate_registers(void)
-{
-    __asm__ volatile("" ::
-                         : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9",
-                           "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
-}
-
 #define HAS_ROUND_REALS
 INLINE f32x16 round_reals(f32x16 reals)
 {

@@ -28,13 +28,6 @@ INLINE u32x16 dot_bytes(u32x16 sums, u32x16 activations, u32x16 weights)
 }
 #endif
 
-#ifndef HAS_VACATE_REGISTERS
-/* Tells the compiler that what follows needs every vector register. */
-INLINE void vacate_registers(void)
-{
-}
-#endif
-
 #ifndef HAS_ROUND_REALS
 /* The nearest integers, ties to even, of floats of magnitude under 2^22. */
 INLINE f32x16 round_reals(f32x16 reals)

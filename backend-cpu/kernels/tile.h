@@ -30,6 +30,24 @@ typedef struct tile_operands {
 
 typedef u32x16 tile_row[NPUC_MAX_TILE_VECTORS];
 
+#define TEN_REGISTERS(start)                                                                           \
+    start "0", start "1", start "2", start "3", start "4", start "5", start "6", start "7", start "8", \
+        start "9"
+
+/* To be called before a tile's sums are set. Otherwise some constant may keep its register all through the
+ * loop, and push a sum out to the stack. */
+INLINE void vacate_registers(void)
+{
+#if defined(__AVX512F__)
+    __asm__ volatile(""
+                     :
+                     :
+                     : TEN_REGISTERS("xmm"), TEN_REGISTERS("xmm1"), TEN_REGISTERS("xmm2"), "xmm30", "xmm31");
+#elif defined(__x86_64__)
+    __asm__ volatile("" : : : TEN_REGISTERS("xmm"), "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+#endif
+}
+
 INLINE i16x32 widen_weights(const uint8_t *from, i16x32 zero_points)
 {
     return CONVERT(i16x32, LOAD(i8x32, from)) - zero_points;

@@ -14,6 +14,8 @@ import pytest
 from backend_cpu.layers import I4, I8, U4, U8, Add, Conv, Matrix, Pool, Quantize, Reduce, depthwise
 
 from support import npuc, tool
+from support.cpu_levels import LEVELS as ALL_LEVELS
+from support.cpu_levels import assert_same_bits, run_on_core
 from support.onnx_models import Model, run_onnxruntime
 
 CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().split())
@@ -25,6 +27,7 @@ HOST_LEVELS = [level for level, flag in NEEDS.items() if flag in CPU_FLAGS]
 
 # These run with the host's instructions where it lacks their own, which still tests their tiles and packing.
 LEVELS = sorted({*HOST_LEVELS, "avx512-vnni", "cortex-m55"})
+EMULATED_LEVELS = [level for level in ALL_LEVELS if level.name in ("aarch64", "cortex-m55")]
 
 NUMBERS = [
     {"x_type": I8, "y_type": I8, "per_channel": False, "bias": None},
@@ -195,3 +198,12 @@ def test_threads_give_the_promised_bits(families, name):
     options = ["--target", "cpu", "--no-cache", "--threads", 3, "--output", family.folder]
     npuc("run", family.path, *options, "--input", *family.inputs)
     family.check("output_0_{}.npy")
+
+
+@pytest.mark.parametrize("level", EMULATED_LEVELS, ids=lambda level: level.name)
+@pytest.mark.parametrize("name", [name for name in FAMILIES if "tiles" not in name])
+def test_arm_gives_the_promised_bits(families, name, level):
+    family = families(name)
+    options = ["--target", "cpu", "--no-cache", "--cpu", level.name, "-o", family.folder / "model.npuc"]
+    npuc("compile", family.path, *options)
+    assert_same_bits(run_on_core(level, family.folder, family.feeds.values()), family.expected)
