@@ -7,7 +7,7 @@ enum {
     TAPS = 9,
     PAIR_BYTES = TAPS * NPUC_LANES * NPUC_DEPTH_WORDS,
     SUM_LIMIT = 1 << 25, /* The kernel cannot recover a sum of this magnitude. */
-    MIN_INPUT_CHANNELS = 16,
+    MIN_INPUT_CHANNELS = 8,
     MAX_INPUT_CHANNELS = 4096, /* With more, the inputs of a few tiles outgrow the cache. */
     MIN_PANEL_ROWS = 16,       /* Weights are transformed again for each panel. */
     MAX_CHUNK_PAIRS = 64,

@@ -92,7 +92,7 @@ FAMILIES = {
     ],
     "winograd_q8 tiles": [
         winograd(size=(7, 7), inputs=64, outputs=32),
-        winograd(size=(9, 10), inputs=16, outputs=16, batches=2),
+        winograd(size=(11, 12), inputs=8, outputs=16, batches=2),
         winograd(size=(13, 15), inputs=65, outputs=7, pads=0),
         winograd(size=(6, 11), inputs=131, outputs=49, pads=(2, 0, 3, 1)),
         winograd(inputs=257, outputs=32, w_type=I4, w_zero_points="any"),
