@@ -50,7 +50,7 @@ CASES = {
         ["gemm_q8"],
     ),
     "product is also an output": (add_after_product, ["gemm_q8", "add_q8"]),
-    "product is added to itself": (lambda m: add_after_product(m, other="itself")[:1], ["gemm_q8", "add_q8"]),
+    "product is added to itself": (lambda m: add_after_product(m, other="itself")[:1], ["gemm_q8"]),
     "add has another zero point": (lambda m: add_after_product(m, zero_point=9)[:1], ["gemm_q8", "add_q8"]),
     "add broadcasts": (lambda m: add_after_product(m, other=m.input([2, 1], np.int8))[:1], ["gemm_q8"]),
     "dilated pool": (lambda m: [pool(m, "MaxPool", kernel_shape=[2, 2], dilations=[2, 3])], []),
