@@ -178,8 +178,7 @@ static void scale_sum(npuc_npu_lowering *lowering, npuc_npu_operation *operation
                                          coarse / result->scale, lowering->target_name, 1 << (headroom - 1)));
     operation->operand_scaling = scales_first ? NPUC_ETHOS_SCALE_A : NPUC_ETHOS_SCALE_B;
     operation->operand_scale = npuc_npu_scale_nearest(lowering, fine / unit, NPUC_NPU_MAX_SHIFT - headroom);
-    operation->scale = npuc_npu_scale_above(lowering, unit / result->scale);
-    operation->rounding = NPUC_ETHOS_ROUND_DOUBLE;
+    operation->scale = npuc_npu_scale_above_for_double(lowering, unit / result->scale);
 }
 
 static bool find_mode(npuc_binary function, npuc_ethos_elementwise_mode *out_mode)
@@ -222,8 +221,8 @@ void npuc_npu_lower_binary(npuc_npu_lowering *lowering)
         if (is_sum(mode))
             scale_sum(lowering, &operation, operands, &result);
         else
-            operation.scale =
-                npuc_npu_scale_above(lowering, (double)operands[0].scale * operands[1].scale / result.scale);
+            operation.scale = npuc_npu_scale_above_for_double(lowering, (double)operands[0].scale *
+                                                                            operands[1].scale / result.scale);
     }
     npuc_npu_pointwise(lowering, &operation, &operands[0], &operands[1], &result);
 }

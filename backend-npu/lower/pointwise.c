@@ -40,7 +40,9 @@ npuc_npu_operation npuc_npu_plain_operation(npuc_ethos_code code, int mode)
         .x = point,
         .operand_scale = NPUC_NPU_UNIT_SCALE,
         .scale = NPUC_NPU_UNIT_SCALE,
-        .rounding = NPUC_ETHOS_ROUND_NATURAL,
+        /* The two agree unless the shift is over 31; each kind of operation gets the one that Vela gives it.
+         */
+        .rounding = code == NPUC_ETHOS_OP_ELEMENTWISE ? NPUC_ETHOS_ROUND_DOUBLE : NPUC_ETHOS_ROUND_NATURAL,
     };
 }
 
@@ -237,5 +239,7 @@ void npuc_npu_arithmetic(npuc_npu_lowering *lowering, npuc_ethos_elementwise_mod
 {
     npuc_npu_operation operation = npuc_npu_plain_operation(NPUC_ETHOS_OP_ELEMENTWISE, mode);
     operation.scale.shift = shift;
+    if (shift > 0 || mode == NPUC_ETHOS_SHR)
+        operation.rounding = NPUC_ETHOS_ROUND_NATURAL;
     npuc_npu_pointwise(lowering, &operation, a, b, result);
 }

@@ -33,3 +33,8 @@ npuc_npu_scale npuc_npu_scale_above(npuc_npu_lowering *lowering, double factor)
 {
     return convert(lowering, factor, NPUC_NPU_MAX_SHIFT, 1);
 }
+
+npuc_npu_scale npuc_npu_scale_above_for_double(npuc_npu_lowering *lowering, double factor)
+{
+    return convert(lowering, factor, factor >= 0x1p-8 ? 31 : NPUC_NPU_MAX_SHIFT, 1);
+}

@@ -52,7 +52,7 @@ def float_bias(m):
 
 
 def dead_channels(m):
-    """Channel 0 has a bias far beyond the accumulator's range, and channel 1 no weights but a coarse scale."""
+    """Channel 0 has a bias far beyond the accumulator, and channel 1 no weights but a coarse scale."""
     values = m.rng.integers(-127, 128, [3, 8, 1, 1]).astype(np.int8)
     values[1] = 0
     w = m.dequantize(values, [1e-14, 1e3, 0.01], axis=0)

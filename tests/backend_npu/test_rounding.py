@@ -19,6 +19,12 @@ def sum_of_unequal_scales(m, middle):
     return m.quantize(m.node("Sub", x, y), 2**-2, middle, m.dtype)
 
 
+def product_with_small_integers(m, middle):
+    x = m.source([64, 256], 2**-4, middle)
+    y = m.dequantize(m.input([64, 256], m.dtype, sample=m.rng.integers(0, 4, 64 * 256) + middle), 1, middle)
+    return m.quantize(m.node("Mul", x, y), 2**-2, middle, m.dtype)
+
+
 def average_of_four(m, middle):
     x = m.source([1, 16, 64, 64], 2**-4, middle)
     return m.like(m.node("AveragePool", x, kernel_shape=[2, 2], strides=[2, 2]), x)
@@ -30,9 +36,11 @@ def padded_average(m, middle):
 
 
 @pytest.mark.parametrize("dtype", MIDDLES)
-@pytest.mark.parametrize("layer", [halved_sum, sum_of_unequal_scales, average_of_four, padded_average])
+@pytest.mark.parametrize(
+    "layer", [halved_sum, sum_of_unequal_scales, product_with_small_integers, average_of_four, padded_average]
+)
 def test_ties_under_power_of_two_scales_leave_no_bias(tmp_path, layer, dtype):
-    """A quarter or half of these results are ties. Rounding them upward would give a mean of 0.125 or 0.25."""
+    """A quarter or half of these results are ties. Rounding them up would give a mean of 0.125 or 0.25."""
     model = Layers(dtype)
     (error,) = offload_errors(tmp_path, model, [layer(model, MIDDLES[dtype])], "ethos-u55-128")
     assert abs(error).max() == 1

@@ -9,7 +9,7 @@ from support.vela import CONFIGURATIONS
 
 
 def network(dtype):
-    """Has layers of several slices, a residual, more tables than SHRAM holds, and channels that bricks pad."""
+    """Has sliced layers, residuals, more tables than SHRAM holds, and channels that bricks pad."""
     m = Layers(dtype)
     x = m.rounded(m.conv(m.source([1, 3, 24, 24]), 40, 3, pads=[1, 1, 1, 1]))
     for layer in range(10):
