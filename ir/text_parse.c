@@ -15,7 +15,7 @@ enum {
 typedef struct parser {
     npuc_scanner scan;
     npuc_builder builder;
-    npuc_text_names values;
+    npuc_name_table values;
     size_t element_bytes;
 } parser;
 
@@ -52,7 +52,7 @@ static npuc_status parse_label(parser *p, label *out)
 static npuc_status parse_use(parser *p, label *out_label, npuc_node **out_value)
 {
     NPUC_TRY(parse_label(p, out_label));
-    *out_value = (npuc_node *)npuc_text_names_find(&p->values, out_label->key);
+    *out_value = npuc_name_table_find(&p->values, out_label->key);
     if (*out_value == NULL)
         return npuc_fail(p->scan.err, NPUC_BAD_MODEL, "%%%s is not defined above", out_label->name);
     return NPUC_OK;
@@ -300,7 +300,7 @@ static npuc_status parse_definition(parser *p)
     statement st;
     memset(&st, 0, sizeof st);
     NPUC_TRY(parse_label(p, &defined));
-    if (npuc_text_names_find(&p->values, defined.key) != NULL)
+    if (npuc_name_table_find(&p->values, defined.key) != NULL)
         return npuc_fail(err, NPUC_BAD_MODEL, "%%%s is defined twice", defined.name);
     NPUC_TRY(npuc_scan_expect(&p->scan, "="));
     NPUC_TRY(parse_statement(p, &st));
@@ -317,7 +317,7 @@ static npuc_status parse_definition(parser *p)
     if (!defined.is_unnamed)
         node->name = name;
     if (name == NULL || (npuc_node_is_work(node) && !add_source(graph, node, name)) ||
-        !npuc_text_names_add(p->scan.arena, &p->values, defined.key, node))
+        !npuc_name_table_put(p->scan.arena, &p->values, defined.key, node))
         return npuc_out_of_memory(err);
     return NPUC_OK;
 }

@@ -12,7 +12,7 @@ typedef struct printer {
     npuc_print_options options;
     npuc_buffer *out;
     npuc_arena arena;
-    npuc_text_names first_named;
+    npuc_name_table first_named;
     uint32_t *numbers; /* by id: an unnamed node's number, or what tells a node from an earlier namesake */
     uint32_t unnamed_count, repeat_count;
 } printer;
@@ -52,9 +52,9 @@ static void assign_number(printer *p, const npuc_node *node)
 {
     if (node->name == NULL)
         p->numbers[node->id] = p->unnamed_count++;
-    else if (npuc_text_names_find(&p->first_named, node->name) != NULL)
+    else if (npuc_name_table_find(&p->first_named, node->name) != NULL)
         p->numbers[node->id] = ++p->repeat_count;
-    else if (!npuc_text_names_add(&p->arena, &p->first_named, node->name, node))
+    else if (!npuc_name_table_put(&p->arena, &p->first_named, node->name, (void *)node))
         p->out->failed = true;
 }
 
@@ -119,13 +119,22 @@ static bool is_splat(const void *data, npuc_dtype dtype, int64_t count)
     return count > 0 && memcmp(data, (const char *)data + size, (size_t)(count - 1) * size) == 0;
 }
 
+/* FNV-1a. */
+static uint32_t checksum(const void *data, size_t size)
+{
+    uint32_t hash = 2166136261u;
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const uint8_t *)data)[i]) * 16777619u;
+    return hash;
+}
+
 static void put_elements(printer *p, const void *data, npuc_dtype dtype, int64_t count)
 {
     if (is_splat(data, dtype, count))
         put_element(p, data, dtype, 0);
     else if (p->options.max_elements > 0 && count > p->options.max_elements)
         npuc_buffer_printf(p->out, "<%" PRId64 " elements, checksum %08" PRIx32 ">", count,
-                           npuc_text_checksum(data, (size_t)count * npuc_dtype_size(dtype)));
+                           checksum(data, (size_t)count * npuc_dtype_size(dtype)));
     else
         put_list(p, data, dtype, count);
 }

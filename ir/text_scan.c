@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/random.h"
 #include "base/text.h"
 
 static void skip_blanks(npuc_scanner *s)
@@ -157,15 +158,6 @@ npuc_status npuc_scan_list(npuc_scanner *s, npuc_dtype dtype, void *out_elements
     return NPUC_OK;
 }
 
-/* SplitMix64, as a number from 0 up to 1. */
-static double next_random(uint64_t *state)
-{
-    uint64_t z = *state += 0x9E3779B97F4A7C15u;
-    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9u;
-    z = (z ^ z >> 27) * 0x94D049BB133111EBu;
-    return (double)((z ^ z >> 31) >> 11) * 0x1p-53;
-}
-
 static npuc_status scan_random(npuc_scanner *s, npuc_dtype dtype, void *out_elements, int64_t count)
 {
     const npuc_dtype_info *info = npuc_dtype_describe(dtype);
@@ -179,7 +171,7 @@ static npuc_status scan_random(npuc_scanner *s, npuc_dtype dtype, void *out_elem
         NPUC_TRY(npuc_scan_element(s, NPUC_F64, &high));
     }
     for (int64_t i = 0; i < count; i++) {
-        double value = low + next_random(&state) * (high - low + !info->is_float);
+        double value = low + npuc_random_unit(&state) * (high - low + !info->is_float);
         npuc_element_set_real(out_elements, dtype, i, info->is_float ? value : floor(value));
     }
     return npuc_scan_expect(s, ")");

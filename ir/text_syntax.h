@@ -3,6 +3,7 @@
 #ifndef NPUC_IR_TEXT_SYNTAX_H
 #define NPUC_IR_TEXT_SYNTAX_H
 
+#include "base/name_table.h"
 #include "ir/graph.h"
 
 /* What stands for an operator: "conv", "add", "reduce_max". */
@@ -26,22 +27,5 @@ bool npuc_text_is_bare_name(const char *name);
 
 /* Reads one element, which must be all of `text` and within the type's range. */
 bool npuc_text_read_element(const char *text, npuc_dtype dtype, void *out_element);
-
-/* A hash table from borrowed names to nodes. A zeroed one is empty. */
-typedef struct npuc_text_names {
-    struct npuc_name_entry {
-        const char *name;
-        const npuc_node *node;
-    } *entries;
-    size_t count, capacity;
-} npuc_text_names;
-
-const npuc_node *npuc_text_names_find(const npuc_text_names *table, const char *name);
-
-/* `name` must be new. False when memory runs out. */
-bool npuc_text_names_add(npuc_arena *arena, npuc_text_names *table, const char *name, const npuc_node *node);
-
-/* FNV-1a. */
-uint32_t npuc_text_checksum(const void *data, size_t size);
 
 #endif

@@ -1,14 +1,6 @@
 /* Inputs for `verify` and `bench` when the user gives none. */
+#include "base/random.h"
 #include "samples.h"
-
-/* SplitMix64, scaled to [0, 1). */
-static double next_uniform(uint64_t *state)
-{
-    uint64_t bits = *state += 0x9E3779B97F4A7C15u;
-    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9u;
-    bits = (bits ^ bits >> 27) * 0x94D049BB133111EBu;
-    return (double)((bits ^ bits >> 31) >> 11) * 0x1p-53;
-}
 
 static const npuc_grid *quantizing_grid(const npuc_node *node)
 {
@@ -44,5 +36,5 @@ void cli_make_up_input(const cli_samples *samples, size_t index, size_t input, v
     double middle = (low + high) / 2, width = (high - low) / (double)(1 << index % 8);
     uint64_t state = index << 32 | input;
     for (int64_t i = 0, count = npuc_type_elements(type); i < count; i++)
-        npuc_element_set_real(elements, type->dtype, i, middle + (next_uniform(&state) - 0.5) * width);
+        npuc_element_set_real(elements, type->dtype, i, middle + (npuc_random_unit(&state) - 0.5) * width);
 }

@@ -105,8 +105,7 @@ npuc_status cli_context_create(const cli_arguments *arguments, const npuc_model 
                                npuc_context **out_context, npuc_error *err)
 {
     npuc_log_write(&arguments->options.log, NPUC_PROGRESS, "loading the model");
-    if (npuc_context_create(model, arguments->thread_count, out_context, err) != NPUC_OK)
-        return npuc_error_prefix(err, "%s", arguments->operand);
+    NPUC_TRY(npuc_context_create(model, arguments->thread_count, out_context, err));
     if (npuc_context_is_simulated(*out_context))
         npuc_log_write(&arguments->options.log, NPUC_NOTE, "the NPU of %s is simulated on this machine",
                        npuc_model_target(model));

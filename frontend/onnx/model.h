@@ -9,8 +9,8 @@
 
 #include "base/buffer.h"
 #include "base/file.h"
+#include "base/name_table.h"
 #include "frontend/onnx.h"
-#include "frontend/onnx/names.h"
 
 /* The fields of a TensorProto that hold its elements. */
 enum npuc_onnx_element_field {

@@ -1,4 +1,4 @@
-#include "frontend/onnx/names.h"
+#include "base/name_table.h"
 
 #include <stdint.h>
 #include <string.h>

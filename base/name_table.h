@@ -1,7 +1,7 @@
-/* frontend/onnx/names.h: a hash table from names to pointers. It lives in an arena and borrows its names.
+/* base/name_table.h: a hash table from names to pointers. It lives in an arena and borrows its names.
  * A zeroed table is empty. */
-#ifndef NPUC_FRONTEND_ONNX_NAMES_H
-#define NPUC_FRONTEND_ONNX_NAMES_H
+#ifndef NPUC_BASE_NAME_TABLE_H
+#define NPUC_BASE_NAME_TABLE_H
 
 #include "base/arena.h"
 

@@ -1,0 +1,137 @@
+#include "unit/check.h"
+
+#include "base/buffer.h"
+#include "base/checked.h"
+#include "base/random.h"
+#include "partition/plan.h"
+#include "unit/ir/example.h"
+
+enum {
+    NODE_COUNT = 24,
+    GRAPH_COUNT = 500
+};
+
+static npuc_verdict accept_all_but_mul(const void *context, const npuc_node *node)
+{
+    (void)context;
+    bool is_mul = node->op == NPUC_OP_BINARY && node->attrs.binary == NPUC_BINARY_MUL;
+    return is_mul ? npuc_reject(NPUC_RULE_OPERATOR, NULL, "no products") : npuc_accept();
+}
+
+static const npuc_support support = {accept_all_but_mul, NULL};
+
+static npuc_plan plan_of(npuc_graph *graph, npuc_plan_options options)
+{
+    options.device_name = "toy";
+    options.subgraph_prefix = "npu_par_";
+    options.support = &support;
+    npuc_plan plan;
+    npuc_error err;
+    assert_ok(npuc_plan_build(&graph->arena, graph, &options, &plan, &err), &err);
+    return plan;
+}
+
+static npuc_graph *random_dag(uint64_t seed)
+{
+    npuc_buffer text = {0};
+    npuc_buffer_printf(&text, "%%v0 = input : i8[4]\n");
+    for (int i = 1; i <= NODE_COUNT; i++) {
+        const char *op = npuc_random_below(&seed, 4) == 0 ? "mul" : "add";
+        int a = (int)npuc_random_below(&seed, i), b = (int)npuc_random_below(&seed, i);
+        npuc_buffer_printf(&text, "%%v%d = %s %%v%d, %%v%d\noutput %%v%d\n", i, op, a, b, i);
+    }
+    npuc_graph *graph = example_parse(npuc_buffer_text(&text));
+    npuc_buffer_release(&text);
+    for (size_t i = 0; i < graph->source_nodes.count; i++)
+        graph->source_nodes.items[i].ops = (uint64_t)1 << npuc_random_below(&seed, 12);
+    return graph;
+}
+
+static bool is_supported(const npuc_node *node)
+{
+    return npuc_node_is_work(node) && accept_all_but_mul(NULL, node).rule == NPUC_RULE_NONE;
+}
+
+/* Each time that a path enters the NPU it needs another subgraph, so no plan has fewer than this. */
+static int64_t most_entries_on_a_path(npuc_graph *graph)
+{
+    int64_t *entries = NPUC_NEW(&graph->arena, int64_t, graph->id_limit), most = 0;
+    NPUC_EACH_NODE (node, graph) {
+        for (size_t i = 0; i < node->input_count; i++) {
+            const npuc_node *operand = npuc_node_input(node, i);
+            entries[node->id] = npuc_max(
+                entries[node->id], entries[operand->id] + (is_supported(node) && !is_supported(operand)));
+        }
+        most = npuc_max(most, entries[node->id]);
+    }
+    return most;
+}
+
+/* Subgraphs that can run one after another are convex. */
+static void assert_runs_in_order(npuc_graph *graph, const npuc_plan *plan)
+{
+    bool *ready = NPUC_NEW(&graph->arena, bool, graph->id_limit);
+    size_t count = 0;
+    ready[graph->inputs.items[0]->id] = true;
+    for (size_t i = 0; i < plan->subgraphs.count; i++) {
+        const npuc_subgraph *subgraph = &plan->subgraphs.items[i];
+        for (size_t j = 0; j < subgraph->nodes.count; j++, count++) {
+            const npuc_node *node = subgraph->nodes.items[j];
+            assert_true(ready[npuc_node_input(node, 0)->id] && ready[npuc_node_input(node, 1)->id] &&
+                        !ready[node->id]);
+            assert_int_equal(subgraph->device == NPUC_DEVICE_NPU, is_supported(node));
+            ready[node->id] = true;
+        }
+    }
+    assert_int_equal(count, NODE_COUNT);
+}
+
+static void random_graphs_get_the_fewest_convex_subgraphs(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < GRAPH_COUNT; seed++) {
+        npuc_graph *graph = random_dag(seed);
+        npuc_plan plan = plan_of(graph, (npuc_plan_options){0});
+        assert_runs_in_order(graph, &plan);
+        assert_int_equal(plan.subgraph_counts.offloaded, most_entries_on_a_path(graph));
+        npuc_graph_destroy(graph);
+    }
+}
+
+static const npuc_placement *placement_of(const npuc_graph *graph, const npuc_plan *plan, const char *name)
+{
+    return &plan->placements[example_find(graph, name)->sources.indices[0]];
+}
+
+static void an_evicted_node_goes_alone(void **state)
+{
+    (void)state;
+    npuc_graph *graph = example_parse("%x = input : i8[4] %a = neg %x %b = abs %a %c = neg %b output %c");
+    const npuc_eviction eviction = {example_find(graph, "b"), "too many commands"};
+    npuc_plan plan = plan_of(graph, (npuc_plan_options){.evictions = &eviction, .eviction_count = 1});
+    assert_int_equal(plan.subgraph_counts.offloaded, 2);
+    assert_int_equal(plan.operators.offloaded, 2);
+    assert_contains(placement_of(graph, &plan, "b")->reason->message, "too many commands");
+    npuc_graph_destroy(graph);
+}
+
+static void a_lone_reshape_makes_no_subgraph(void **state)
+{
+    (void)state;
+    npuc_graph *graph = example_parse(
+        "%x = input : i8[4] %a = mul %x, %x %b = reshape %a : i8[2,2] %c = mul %b, %b output %c");
+    npuc_plan plan = plan_of(graph, (npuc_plan_options){0});
+    assert_int_equal(plan.subgraphs.count, 1);
+    assert_int_equal(placement_of(graph, &plan, "b")->reason->rule, NPUC_RULE_NO_WORK);
+    npuc_graph_destroy(graph);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(random_graphs_get_the_fewest_convex_subgraphs),
+        cmocka_unit_test(an_evicted_node_goes_alone),
+        cmocka_unit_test(a_lone_reshape_makes_no_subgraph),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
