@@ -11,7 +11,7 @@ static void fill_lane(npuc_q8_channels *channels, int32_t lane, const npuc_cpu_f
     channels->multipliers[lane] = filter->multiplier;
     channels->real_biases[lane] = filter->real_bias;
     for (size_t i = 0; i < NPUC_DEPTH_WORDS; i++)
-        channels->weight_zero_points[lane][i] = filter->zero_point;
+        channels->weight_zero_points[lane][i] = (int16_t)filter->zero_point;
 }
 
 static npuc_status place_channels(npuc_cpu_lowering *lowering, const npuc_cpu_convolution *conv,

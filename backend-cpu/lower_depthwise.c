@@ -28,10 +28,6 @@ static bool plan_kernel(const npuc_cpu_convolution *conv, const npuc_cpu_tuning 
     int64_t widest = npuc_max(tuning->near_bytes / NPUC_VECTOR_BYTES / ring_rows / pixel_columns, 4);
     int64_t width = npuc_ceil_div(x->output, npuc_ceil_div(x->output, widest));
     int64_t ring_columns = (width - 1) * pixel_columns + more_columns + 1;
-    if (y->window * dots > NPUC_MAX_DEPTHWISE_DOTS ||
-        ring_rows * ring_columns > MAX_RING_BYTES / NPUC_VECTOR_BYTES)
-        return false;
-
     *p = (npuc_depthwise_q8_params){.image = conv->image,
                                     .epilogue = conv->epilogue,
                                     .depth = (int32_t)depth,
@@ -41,7 +37,8 @@ static bool plan_kernel(const npuc_cpu_convolution *conv, const npuc_cpu_tuning 
                                     .column_step = (int32_t)column_step,
                                     .ring_rows = (int32_t)ring_rows,
                                     .ring_columns = (int32_t)ring_columns};
-    return true;
+    return y->window * dots <= NPUC_MAX_DEPTHWISE_DOTS &&
+           ring_rows * ring_columns <= MAX_RING_BYTES / NPUC_VECTOR_BYTES;
 }
 
 bool npuc_cpu_suits_depthwise(const npuc_cpu_convolution *conv, const npuc_cpu_tuning *tuning)
@@ -65,7 +62,7 @@ static void pack_filter(const npuc_depthwise_q8_params *p, const npuc_cpu_filter
 
 npuc_status npuc_cpu_lower_depthwise(npuc_cpu_lowering *lowering, const npuc_cpu_convolution *conv)
 {
-    npuc_depthwise_q8_params p = {0};
+    npuc_depthwise_q8_params p;
     (void)plan_kernel(conv, lowering->tuning, &p);
     const npuc_q8_image *image = &conv->image;
     int64_t blocks = npuc_ceil_div(image->channels, NPUC_LANES), dots = (int64_t)image->y.window * p.dots;

@@ -27,7 +27,7 @@ HOST_LEVELS = [level for level, flag in NEEDS.items() if flag in CPU_FLAGS]
 
 # These run with the host's instructions where it lacks their own, which still tests their tiles and packing.
 LEVELS = sorted({*HOST_LEVELS, "avx512-vnni", "cortex-m55"})
-EMULATED_LEVELS = [level for level in ALL_LEVELS if level.name in ("aarch64", "cortex-m55")]
+EMULATED_LEVELS = [level for level in ALL_LEVELS if level.name in ("avx512-vnni", "aarch64", "cortex-m55")]
 
 NUMBERS = [
     {"x_type": I8, "y_type": I8, "per_channel": False, "bias": None},
@@ -67,7 +67,6 @@ FAMILIES = {
         ),
         *(Conv(inputs=15, outputs=67, window=(5, 1), pads=1, **fields) for fields in NUMBERS[:4]),
         Conv(inputs=130, outputs=140, groups=2, residual="add"),
-        Conv(inputs=32000, outputs=50, size=(1, 6), extreme=True, w_zero_points=127, bias=None),
     ],
     "gemm_q8 windows": [
         Conv(size=(19, 17), inputs=3, outputs=24, window=7, stride=2, pads=3),
@@ -88,7 +87,10 @@ FAMILIES = {
         Matrix(inputs=2051, outputs=100),
         Matrix(rows=(3,), inputs=33, outputs=37, w_zero_points="any", residual="add"),
         Matrix(rows=(2, 3, 5), inputs=70, outputs=19, op="MatMul", bias=None, x_type=I8),
+    ],
+    "gemm_q8 longest sums": [
         Matrix(rows=(2,), inputs=65000, outputs=2, extreme=True, bias=None),
+        Matrix(rows=(6,), inputs=32000, outputs=50, extreme=True, w_zero_points=127, bias=None),
     ],
     "winograd_q8 tiles": [
         winograd(size=(7, 7), inputs=64, outputs=32),
@@ -201,8 +203,10 @@ def test_threads_give_the_promised_bits(families, name):
 
 
 @pytest.mark.parametrize("level", EMULATED_LEVELS, ids=lambda level: level.name)
-@pytest.mark.parametrize("name", [name for name in FAMILIES if "tiles" not in name])
-def test_arm_gives_the_promised_bits(families, name, level):
+@pytest.mark.parametrize(
+    "name", [name for name in FAMILIES if "longest" not in name]
+)  # for the boards' memory
+def test_emulated_cpus_give_the_promised_bits(families, name, level):
     family = families(name)
     options = ["--target", "cpu", "--no-cache", "--cpu", level.name, "-o", family.folder / "model.npuc"]
     npuc("compile", family.path, *options)
