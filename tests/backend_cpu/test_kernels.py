@@ -203,10 +203,9 @@ def test_threads_give_the_promised_bits(families, name):
 
 
 @pytest.mark.parametrize("level", EMULATED_LEVELS, ids=lambda level: level.name)
-@pytest.mark.parametrize(
-    "name", [name for name in FAMILIES if "longest" not in name]
-)  # for the boards' memory
+@pytest.mark.parametrize("name", [name for name in FAMILIES if "longest" not in name])
 def test_emulated_cpus_give_the_promised_bits(families, name, level):
+    """The weights of the longest sums do not fit the emulated machines."""
     family = families(name)
     options = ["--target", "cpu", "--no-cache", "--cpu", level.name, "-o", family.folder / "model.npuc"]
     npuc("compile", family.path, *options)
