@@ -1,4 +1,10 @@
+import os
+
 import pytest
+
+from support import BUILD
+
+os.environ["NPUC_NATIVE_DIR"] = str(BUILD)
 
 
 @pytest.fixture(autouse=True)

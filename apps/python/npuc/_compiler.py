@@ -1,0 +1,126 @@
+"""Compiles a model through the cache."""
+
+from __future__ import annotations
+
+import functools
+import json
+import logging
+import os
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+from ._errors import CompileWarning
+from ._library import NOTE, PROGRESS, Handle, Log, LogWrite, call, create, decode, encode, library
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+StrPath = str | os.PathLike[str]
+
+logger = logging.getLogger("npuc")
+
+
+class Options(TypedDict, total=False):
+    """The flags of `npuc compile`. None leaves one at its default."""
+
+    target: StrPath | None
+    config: StrPath | None
+    shape: Mapping[str, Sequence[int]] | Sequence[int] | None
+    cpu: str | Sequence[str] | None
+    sram: int | str | None
+    optimize: Literal["speed", "size"] | None
+    on_cpu: str | Sequence[str] | None
+    threshold_gops_percent: float | None
+    max_num_partitions: int | None
+    min_offload: float | None
+    cache_dir: StrPath | None
+    cache_key: str | None
+    no_cache: bool | None
+    require_cache_hit: bool | None
+    dump_ir: StrPath | None
+
+
+class Compilation:
+    """A compiled model, as `compile` returns it. Threads may share it."""
+
+    def __init__(self, handle: Handle, path: StrPath, options: Options) -> None:
+        self._handle = handle
+        self._path = path
+        self._options = options
+
+    @functools.cached_property
+    def report(self) -> dict[str, Any]:
+        """What `npuc compile --json` prints: where each node runs and why, the memory, the cache."""
+        text = library().npuc_compilation_report(self._handle).decode(errors="replace")
+        return dict(json.loads(text))
+
+    @property
+    def summary(self) -> str:
+        """The pass summary, for people."""
+        return decode(library().npuc_compilation_summary(self._handle))
+
+    def save(self, path: StrPath) -> None:
+        """Writes the .npuc file, whole or not at all."""
+        call(library().npuc_compilation_save, self._handle, encode(path))
+
+
+def compile(model: StrPath, **options: Unpack[Options]) -> Compilation:
+    """Compiles an ONNX file as `npuc compile` does, so for the target's own CPU unless `cpu` names another.
+
+    Raises `GateError` if `min_offload`, `sram` or `require_cache_hit` is not met, and `Error` for the rest.
+    """
+    return compile_for_caller(model, options, depth=2)
+
+
+def compile_for_caller(model: StrPath, options: Options, depth: int) -> Compilation:
+    """Warnings name the line that is `depth` calls above this one."""
+    native = library()
+    address = native.npuc_options_create()
+    if address is None:
+        raise MemoryError
+    settings = Handle(address, native.npuc_options_destroy)
+    for name, value in options.items():
+        for text in _spell(name, value):
+            call(native.npuc_options_set, settings, encode(name), encode(text))
+
+    # Messages wait until the call is over, because an exception cannot pass through C.
+    messages: list[tuple[int, bytes]] = []
+    write = LogWrite(lambda _user, severity, text: messages.append((severity, text)))
+    native.npuc_options_set_log(settings, Log(write))
+    try:
+        handle = create(native.npuc_compile, encode(model), settings, destroy=native.npuc_compilation_destroy)
+    finally:
+        for severity, message in messages:
+            _announce(severity, decode(message), depth + 1)
+    return Compilation(handle, model, options)
+
+
+def _announce(severity: int, message: str, depth: int) -> None:
+    if severity == PROGRESS:
+        logger.debug(message)
+    elif severity == NOTE:
+        # Below this level logging shows nothing by default, and a fallback to the CPU must not be silent.
+        logger.warning(message)
+    else:
+        warnings.warn(message, CompileWarning, stacklevel=depth + 1)
+
+
+def _spell(name: str, value: object) -> Iterator[str]:
+    """The values that the option would be given on the command line."""
+    if value is None:
+        return
+    if isinstance(value, str | bytes | os.PathLike):
+        yield os.fsdecode(value)
+    elif name == "shape" and isinstance(value, Mapping):
+        yield from (f"{tensor}={_spell_shape(sizes)}" for tensor, sizes in value.items())
+    elif name == "shape":
+        yield _spell_shape(value)
+    elif name in ("cpu", "on_cpu") and isinstance(value, Sequence):
+        yield from map(str, value)
+    else:
+        yield str(value)
+
+
+def _spell_shape(sizes: object) -> str:
+    return f"[{', '.join(map(str, sizes))}]" if isinstance(sizes, list | tuple) else str(sizes)
