@@ -57,7 +57,7 @@ static void import_node(npuc_onnx_scope *scope, const Onnx__NodeProto *proto)
         call.outputs[0] = known->import(&call);
     if (npuc_onnx_ok(&call) && source != NPUC_NO_SOURCE)
         builder->graph->source_nodes.items[source].ops =
-            npuc_onnx_count_ops(&call, known->float_form != NULL ? known->float_form : known->name);
+            npuc_onnx_count_ops(&call, npuc_onnx_plain_name(known));
     define_outputs(&call, source);
 }
 

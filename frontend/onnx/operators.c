@@ -11,7 +11,7 @@
 #define QLINEAR_UNARY "X X_scale X_zero_point? Y_scale Y_zero_point?"
 #define QLINEAR_BINARY "A A_scale A_zero_point? B B_scale B_zero_point? C_scale C_zero_point?"
 
-/* Both tables are sorted as strcmp sorts. */
+/* Each table is sorted as strcmp sorts. */
 static const npuc_onnx_operator standard_operators[] = {
     {"Abs", "X", "", npuc_onnx_unary, NPUC_UNARY_ABS},
     {"Add", "A B", BROADCAST, npuc_onnx_binary, NPUC_BINARY_ADD},
@@ -176,6 +176,33 @@ static const npuc_onnx_operator microsoft_operators[] = {
     {"QuantizeLinear", "x y_scale y_zero_point?", "axis", npuc_onnx_quantize_linear},
 };
 
+/* AMD Quark's, under their present names and their earlier ones. */
+static const npuc_onnx_operator quark_operators[] = {
+    {"ExtendedDequantizeLinear", "x x_scale x_zero_point?", "axis", npuc_onnx_extended_dequantize, 0,
+     "DequantizeLinear"},
+    {"ExtendedQuantizeLinear", "x y_scale y_zero_point?", "axis", npuc_onnx_extended_quantize, 0,
+     "QuantizeLinear"},
+};
+
+static const npuc_onnx_operator vai_operators[] = {
+    {"VitisDequantizeLinear", "x x_scale x_zero_point?", "axis", npuc_onnx_extended_dequantize, 0,
+     "DequantizeLinear"},
+    {"VitisQuantizeLinear", "x y_scale y_zero_point?", "axis", npuc_onnx_extended_quantize, 0,
+     "QuantizeLinear"},
+};
+
+/* A model need not list a domain among its opsets: Quark leaves some out, and none has a second version. */
+static const struct {
+    const char *name;
+    const npuc_onnx_operator *operators;
+    size_t count;
+} domains[] = {
+    {"", standard_operators, NPUC_COUNT(standard_operators)},
+    {"com.microsoft", microsoft_operators, NPUC_COUNT(microsoft_operators)},
+    {"com.amd.quark", quark_operators, NPUC_COUNT(quark_operators)},
+    {"com.vai.quantize", vai_operators, NPUC_COUNT(vai_operators)},
+};
+
 static int compare_name(const void *name, const void *row)
 {
     return strcmp(name, ((const npuc_onnx_operator *)row)->name);
@@ -183,13 +210,14 @@ static int compare_name(const void *name, const void *row)
 
 const npuc_onnx_operator *npuc_onnx_find_operator(const char *domain, const char *name)
 {
-    domain = npuc_onnx_domain(domain);
-    name = npuc_onnx_text(name);
-    if (*domain == '\0')
-        return bsearch(name, standard_operators, NPUC_COUNT(standard_operators), sizeof(npuc_onnx_operator),
-                       compare_name);
-    if (strcmp(domain, "com.microsoft") == 0)
-        return bsearch(name, microsoft_operators, NPUC_COUNT(microsoft_operators), sizeof(npuc_onnx_operator),
-                       compare_name);
+    for (size_t i = 0; i < NPUC_COUNT(domains); i++)
+        if (strcmp(npuc_onnx_domain(domain), domains[i].name) == 0)
+            return bsearch(npuc_onnx_text(name), domains[i].operators, domains[i].count,
+                           sizeof(npuc_onnx_operator), compare_name);
     return NULL;
+}
+
+const char *npuc_onnx_plain_name(const npuc_onnx_operator *known)
+{
+    return known->float_form != NULL ? known->float_form : known->name;
 }

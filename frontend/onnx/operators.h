@@ -18,11 +18,14 @@ typedef struct npuc_onnx_operator {
     const char *attributes;
     npuc_onnx_importer *import;
     int variant;            /* tells apart the operators that share an importer */
-    const char *float_form; /* the plain operator that a quantized one stands for */
+    const char *float_form; /* the plain operator that a quantized or custom one stands for */
 } npuc_onnx_operator;
 
 /* NULL if there is no such operator. Either string may be NULL, as in a file. */
 const npuc_onnx_operator *npuc_onnx_find_operator(const char *domain, const char *name);
+
+/* The float form, or else the operator's own name. */
+const char *npuc_onnx_plain_name(const npuc_onnx_operator *known);
 
 /* Names all the unknown operators of a graph in one message. Does not look into branches. */
 NPUC_MUST_USE npuc_status npuc_onnx_require_known_operators(const npuc_onnx_scope *scope,

@@ -70,6 +70,15 @@ static const char *advise(const npuc_onnx *model, const Onnx__NodeProto *node)
         return "this is the QONNX dialect; export standard ONNX with Brevitas's export_onnx_qcdq, or convert "
                "the "
                "file with 'qonnx-convert --output-style qcdq'";
+    if (is_listed("BFPQuantizeDequantize BFPFixNeuron MXQuantizeDequantize MXFixNeuron",
+                  npuc_onnx_text(node->op_type)))
+        return "AMD Quark's block floating point (BFP) and microscaling (MX) formats are not supported; "
+               "quantize "
+               "with a preset such as VINT8, XINT8, A16W8 or BF16";
+    if (is_listed("ExtendedInstanceNormalization VitisInstanceNormalization ExtendedLSTM VitisLSTM",
+                  npuc_onnx_text(node->op_type)))
+        return "AMD Quark wrote this to imitate one device's rounding; keep the standard operator in its "
+               "place";
     if (is_local_function(model, node))
         return "the model defines it as a function; expand those first with "
                "onnx.inliner.inline_local_functions";

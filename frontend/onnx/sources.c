@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "frontend/onnx/operators.h"
 #include "frontend/onnx/order.h"
 
 static uint32_t add_source(npuc_builder *builder, npuc_source_node source)
@@ -45,13 +46,18 @@ static void follow_reader(npuc_builder *builder, npuc_onnx_value *value, uint32_
     value->last_reader = reader;
 }
 
+static bool stands_for(const npuc_source_node *source, const char *plain_name)
+{
+    return strcmp(npuc_onnx_plain_name(npuc_onnx_find_operator(source->domain, source->op)), plain_name) == 0;
+}
+
 void npuc_onnx_source_read(npuc_builder *builder, uint32_t reader, size_t index, npuc_onnx_value *value)
 {
     npuc_source_node *sources = builder->graph->source_nodes.items;
     if (reader == NPUC_NO_SOURCE || value->source == NPUC_NO_SOURCE)
         return;
-    if (strcmp(sources[value->source].op, "DequantizeLinear") == 0)
+    if (stands_for(&sources[value->source], "DequantizeLinear"))
         follow_reader(builder, value, reader);
-    else if (index == 0 && strcmp(sources[reader].op, "QuantizeLinear") == 0)
+    else if (index == 0 && stands_for(&sources[reader], "QuantizeLinear"))
         sources[reader].follows = value->source;
 }

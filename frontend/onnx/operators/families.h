@@ -83,6 +83,9 @@ npuc_onnx_importer npuc_onnx_recurrent;
 /* qdq.c */
 npuc_onnx_importer npuc_onnx_quantize_linear, npuc_onnx_dequantize_linear, npuc_onnx_dynamic_quantize_linear;
 
+/* quark.c */
+npuc_onnx_importer npuc_onnx_extended_quantize, npuc_onnx_extended_dequantize;
+
 /* qoperator.c */
 npuc_onnx_importer npuc_onnx_qlinear_conv, npuc_onnx_qlinear_matmul, npuc_onnx_qgemm,
     npuc_onnx_qlinear_concat, npuc_onnx_qlinear_where, npuc_onnx_qlinear_softmax;

@@ -110,11 +110,8 @@ static const npuc_grid *find_grid(npuc_onnx_call *call, const npuc_node *x, npuc
     return grid;
 }
 
-/* `dtype` is that of the quantized values. */
-static bool check_types(npuc_onnx_call *call, const npuc_quantization *how, npuc_dtype dtype)
+bool npuc_onnx_check_parameters(npuc_onnx_call *call, const npuc_quantization *how, npuc_dtype dtype)
 {
-    if (npuc_dtype_is_float(dtype) || dtype > NPUC_U32)
-        npuc_onnx_unsupported(call, "%s is not supported as a quantized type", npuc_dtype_name(dtype));
     if (how->scale != NULL && !npuc_dtype_is_float(how->scale->type.dtype))
         npuc_onnx_unsupported(call, "a scale of type %s is not supported",
                               npuc_dtype_name(how->scale->type.dtype));
@@ -124,9 +121,15 @@ static bool check_types(npuc_onnx_call *call, const npuc_quantization *how, npuc
     return npuc_onnx_ok(call);
 }
 
-/* Combines x with a scale or zero point, if there is one, in the element type of x. */
-static npuc_node *apply(npuc_onnx_call *call, npuc_binary function, npuc_node *x, npuc_node *parameter,
-                        const npuc_quantization *how)
+static bool check_types(npuc_onnx_call *call, const npuc_quantization *how, npuc_dtype dtype)
+{
+    if (npuc_dtype_is_float(dtype) || dtype > NPUC_U32)
+        npuc_onnx_unsupported(call, "%s is not supported as a quantized type", npuc_dtype_name(dtype));
+    return npuc_onnx_check_parameters(call, how, dtype);
+}
+
+npuc_node *npuc_onnx_apply_parameter(npuc_onnx_call *call, npuc_binary function, npuc_node *x,
+                                     npuc_node *parameter, const npuc_quantization *how)
 {
     if (x == NULL || parameter == NULL)
         return x;
@@ -147,8 +150,9 @@ npuc_node *npuc_onnx_quantize(npuc_onnx_call *call, npuc_node *x, npuc_quantizat
         return npuc_build_quantize(builder, x, grid);
 
     const npuc_dtype_info *limits = npuc_dtype_describe(dtype);
-    x = npuc_compose_function(builder, NPUC_UNARY_ROUND, apply(call, NPUC_BINARY_DIV, x, how.scale, &how));
-    x = apply(call, NPUC_BINARY_ADD, x, how.zero_point, &how);
+    x = npuc_compose_function(builder, NPUC_UNARY_ROUND,
+                              npuc_onnx_apply_parameter(call, NPUC_BINARY_DIV, x, how.scale, &how));
+    x = npuc_onnx_apply_parameter(call, NPUC_BINARY_ADD, x, how.zero_point, &how);
     x = npuc_build_unary(builder, NPUC_UNARY_CLAMP, x, (double)limits->min, (double)limits->max);
     return npuc_build_cast(builder, x, dtype);
 }
@@ -163,15 +167,17 @@ npuc_node *npuc_onnx_dequantize(npuc_onnx_call *call, npuc_node *x, npuc_quantiz
 
     /* The difference must be exact, which in float32 it is for up to 16 bits. */
     x = npuc_build_cast(call->builder, x, x->type.dtype < NPUC_I32 ? NPUC_F32 : NPUC_I64);
-    x = npuc_compose_cast(call->builder, apply(call, NPUC_BINARY_SUB, x, how.zero_point, &how), NPUC_F32);
-    return apply(call, NPUC_BINARY_MUL, x, how.scale, &how);
+    x = npuc_compose_cast(
+        call->builder, npuc_onnx_apply_parameter(call, NPUC_BINARY_SUB, x, how.zero_point, &how), NPUC_F32);
+    return npuc_onnx_apply_parameter(call, NPUC_BINARY_MUL, x, how.scale, &how);
 }
 
 npuc_node *npuc_onnx_centre(npuc_onnx_call *call, npuc_node *x, npuc_quantization how)
 {
     if (x == NULL || !check_types(call, &how, x->type.dtype))
         return NULL;
-    return apply(call, NPUC_BINARY_SUB, npuc_compose_cast(call->builder, x, NPUC_I32), how.zero_point, &how);
+    return npuc_onnx_apply_parameter(call, NPUC_BINARY_SUB, npuc_compose_cast(call->builder, x, NPUC_I32),
+                                     how.zero_point, &how);
 }
 
 static npuc_node *extreme(npuc_builder *builder, npuc_reduction function, npuc_node *x, double low,

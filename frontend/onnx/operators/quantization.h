@@ -17,6 +17,13 @@ typedef struct npuc_quantization {
     int64_t block_size;    /* 0 if there are no blocks */
 } npuc_quantization;
 
+/* Whether the scale is a float, and the zero point of `dtype`, the type of the quantized values. */
+bool npuc_onnx_check_parameters(npuc_onnx_call *call, const npuc_quantization *how, npuc_dtype dtype);
+
+/* Combines x with a scale or zero point, if there is one, in the element type of x. */
+npuc_node *npuc_onnx_apply_parameter(npuc_onnx_call *call, npuc_binary function, npuc_node *x,
+                                     npuc_node *parameter, const npuc_quantization *how);
+
 /* `dtype` is the result's if there is no zero point. */
 npuc_node *npuc_onnx_quantize(npuc_onnx_call *call, npuc_node *x, npuc_quantization how, npuc_dtype dtype);
 
