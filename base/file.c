@@ -44,16 +44,20 @@ static bool read_to_end(int descriptor, npuc_buffer *contents)
     return false;
 }
 
+static bool map_copy(npuc_bytes contents, npuc_file *file)
+{
+    if (contents.size == 0)
+        return true;
+    void *copy = mmap(NULL, contents.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (copy != MAP_FAILED)
+        *file = (npuc_file){{memcpy(copy, contents.data, contents.size), contents.size}, contents.size};
+    return copy != MAP_FAILED;
+}
+
 static bool map_pipe(int descriptor, npuc_file *file)
 {
     npuc_buffer contents = {0};
-    bool ok = read_to_end(descriptor, &contents);
-    if (ok && contents.size > 0) {
-        void *copy = mmap(NULL, contents.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        ok = copy != MAP_FAILED;
-        if (ok)
-            *file = (npuc_file){{memcpy(copy, contents.data, contents.size), contents.size}, contents.size};
-    }
+    bool ok = read_to_end(descriptor, &contents) && map_copy(npuc_buffer_bytes(&contents), file);
     npuc_buffer_release(&contents);
     return ok;
 }
@@ -86,6 +90,12 @@ npuc_status npuc_file_open(const char *path, npuc_file *out_file, npuc_error *er
     if (status == NPUC_OK)
         *out_file = file;
     return status;
+}
+
+npuc_status npuc_file_from_memory(npuc_bytes contents, npuc_file *out_file, npuc_error *err)
+{
+    *out_file = (npuc_file){.bytes.data = (const uint8_t *)""};
+    return map_copy(contents, out_file) ? NPUC_OK : npuc_out_of_memory(err);
 }
 
 void npuc_file_close(npuc_file *file)

@@ -14,6 +14,9 @@ typedef struct npuc_file {
 
 /* Maps a regular file, or reads a pipe to its end. */
 NPUC_MUST_USE npuc_status npuc_file_open(const char *path, npuc_file *out_file, npuc_error *err);
+
+/* A file that holds a copy of `contents`. */
+NPUC_MUST_USE npuc_status npuc_file_from_memory(npuc_bytes contents, npuc_file *out_file, npuc_error *err);
 void npuc_file_close(npuc_file *file);
 
 /* A file being written is called this, plus a suffix, in the folder of its final path. */

@@ -24,6 +24,11 @@ typedef NPUC_LIST(npuc_bytes) npuc_byte_ranges;
 /* Maps the file and its external data and parses it, leaving the weights where they are. Messages start with
  * the path. */
 NPUC_MUST_USE npuc_status npuc_onnx_open(const char *path, npuc_onnx **out_model, npuc_error *err);
+
+/* The same for a model in memory, which is copied. `path` names it in messages and locates its external data.
+ */
+NPUC_MUST_USE npuc_status npuc_onnx_open_memory(const char *path, npuc_bytes contents, npuc_onnx **out_model,
+                                                npuc_error *err);
 void npuc_onnx_close(npuc_onnx *model);
 
 /* Every byte that the model consists of, in two parts so that a cache miss can say which changed: the

@@ -1,11 +1,11 @@
 /* The cache around a build, and the public face of the compiler. */
 #include "pipeline/compile.h"
 
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/plain_locale.h"
 #include "pipeline/build.h"
 #include "pipeline/report.h"
 #include "runtime/model.h"
@@ -34,7 +34,10 @@ static npuc_status look_up(npuc_job *job, lookup *l, npuc_stored *stored, npuc_e
     const char *folder;
     NPUC_TRY(npuc_cache_folder(&job->arena, options->cache_dir, &folder, err));
     NPUC_TRY(npuc_cache_locate(&job->arena, folder, options->cache_key, &l->identity, &l->entry, err));
-    l->hit = npuc_cache_find(&l->entry, stored, &l->reason);
+    if (options->recompile)
+        npuc_buffer_printf(&l->reason, "a new compile was asked for");
+    else
+        l->hit = npuc_cache_find(&l->entry, stored, &l->reason);
     npuc_job_lap(job, "cache-lookup");
     if (l->hit || !options->require_cache_hit)
         return NPUC_OK;
@@ -181,15 +184,11 @@ static npuc_status compile(const char *path, const npuc_options *options, npuc_c
 npuc_status npuc_compile(const char *model_path, const npuc_options *options,
                          npuc_compilation **out_compilation, npuc_error *err)
 {
-    /* The host program's locale must not put decimal commas into reports and cache identities. */
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (plain == (locale_t)0)
-        return npuc_out_of_memory(err);
-    locale_t previous = uselocale(plain);
+    npuc_plain_locale locale;
+    NPUC_TRY(npuc_plain_locale_enter(&locale, err));
     const npuc_options defaults = {0};
     npuc_status status = compile(model_path, options == NULL ? &defaults : options, out_compilation, err);
-    uselocale(previous);
-    freelocale(plain);
+    npuc_plain_locale_leave(&locale);
     return status;
 }
 

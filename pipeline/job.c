@@ -23,24 +23,49 @@ void npuc_job_lap(npuc_job *job, const char *name)
     job->lap_start_ms = now_ms;
 }
 
-npuc_status npuc_job_open(const char *path, const npuc_options *options, npuc_job *out_job, npuc_error *err)
+static npuc_status bind(npuc_job *job, const npuc_input_shape *shapes, size_t shape_count, npuc_error *err)
 {
-    npuc_job *job = out_job;
-    *job = (npuc_job){.path = path, .options = options, .lap_start_ms = npuc_clock_ms()};
-    NPUC_TRY(npuc_onnx_open(path, &job->onnx, err));
-    NPUC_TRY(npuc_settings_resolve(options, &job->settings, err));
-    NPUC_TRY(npuc_onnx_bind_inputs(job->onnx, options->shapes.items, options->shapes.count, &options->log,
-                                   &job->inputs, err));
+    NPUC_TRY(npuc_onnx_bind_inputs(job->onnx, shapes, shape_count, &job->options->log, &job->inputs, err));
     npuc_job_lap(job, "read");
     NPUC_TRY(npuc_job_identify(job, err));
     npuc_job_lap(job, "hash");
     return NPUC_OK;
 }
 
-void npuc_job_close(npuc_job *job)
+npuc_status npuc_job_open(const char *path, const npuc_options *options, npuc_job *out_job, npuc_error *err)
+{
+    npuc_job *job = out_job;
+    *job = (npuc_job){.path = path, .options = options, .lap_start_ms = npuc_clock_ms()};
+    NPUC_TRY(npuc_onnx_open(path, &job->onnx, err));
+    NPUC_TRY(npuc_settings_resolve(options, &job->settings, err));
+    return bind(job, options->shapes.items, options->shapes.count, err);
+}
+
+npuc_status npuc_job_adopt(const char *path, npuc_onnx *onnx, const npuc_options *options, npuc_job *out_job,
+                           npuc_error *err)
+{
+    *out_job = (npuc_job){.path = path, .options = options, .onnx = onnx};
+    return npuc_settings_resolve(options, &out_job->settings, err);
+}
+
+npuc_status npuc_job_bind(npuc_job *job, const npuc_input_shape *shapes, size_t shape_count, npuc_error *err)
+{
+    npuc_job_drop_graphs(job);
+    job->timings.count = 0;
+    job->lap_start_ms = npuc_clock_ms();
+    return bind(job, shapes, shape_count, err);
+}
+
+void npuc_job_drop_graphs(npuc_job *job)
 {
     npuc_graph_destroy(job->graph);
     npuc_graph_destroy(job->imported);
+    job->graph = job->imported = NULL;
+}
+
+void npuc_job_close(npuc_job *job)
+{
+    npuc_job_drop_graphs(job);
     if (job->onnx != NULL)
         npuc_onnx_close(job->onnx);
     npuc_settings_release(&job->settings);

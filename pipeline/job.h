@@ -27,6 +27,16 @@ typedef struct npuc_job {
  * Close the job whether or not this succeeds. */
 NPUC_MUST_USE npuc_status npuc_job_open(const char *path, const npuc_options *options, npuc_job *out_job,
                                         npuc_error *err);
+
+/* Opening in two steps, for a model that is compiled for several shapes. The job takes over `onnx`; close it
+ * whether or not these succeed. Each binding starts afresh, and the options' own shapes play no part. */
+NPUC_MUST_USE npuc_status npuc_job_adopt(const char *path, npuc_onnx *onnx, const npuc_options *options,
+                                         npuc_job *out_job, npuc_error *err);
+NPUC_MUST_USE npuc_status npuc_job_bind(npuc_job *job, const npuc_input_shape *shapes, size_t shape_count,
+                                        npuc_error *err);
+
+/* Frees the graphs, which are most of a job's memory. */
+void npuc_job_drop_graphs(npuc_job *job);
 void npuc_job_close(npuc_job *job);
 
 /* Imports the model and runs the graph passes, unless that has been done. */

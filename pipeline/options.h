@@ -49,6 +49,7 @@ struct npuc_options {
     double threshold_percent, min_offload_percent;
     int64_t max_partitions;
     bool optimize_size, no_cache, require_cache_hit;
+    bool recompile; /* replaces what the cache holds; set by the ONNX Runtime provider */
 };
 
 /* The message names the value, but not the option, which the caller knows by its own spelling. */

@@ -33,7 +33,7 @@ static void define_outputs(npuc_onnx_call *call, uint32_t source)
     }
 }
 
-static void import_node(npuc_onnx_scope *scope, const Onnx__NodeProto *proto)
+void npuc_onnx_import_node(npuc_onnx_scope *scope, const Onnx__NodeProto *proto)
 {
     npuc_builder *builder = scope->builder;
     const npuc_onnx_operator *known = npuc_onnx_find_operator(proto->domain, proto->op_type);
@@ -71,7 +71,7 @@ static void import_nodes(npuc_onnx_scope *scope, const Onnx__GraphProto *graph)
         !npuc_builder_check(builder, npuc_onnx_order_nodes(scope->scratch, graph, &nodes, builder->err)))
         return;
     for (size_t i = 0; i < nodes.count && builder->status == NPUC_OK; i++) {
-        import_node(scope, nodes.items[i]);
+        npuc_onnx_import_node(scope, nodes.items[i]);
         if (builder->status != NPUC_OK)
             npuc_error_prefix(builder->err, "node '%s' (%s)",
                               npuc_onnx_text(npuc_onnx_node_name(scope->scratch, nodes.items[i])),

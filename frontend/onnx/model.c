@@ -74,26 +74,39 @@ static npuc_status parse(npuc_onnx *model, npuc_error *err)
     return npuc_onnx_map_external_data(model, err);
 }
 
-static npuc_status load(npuc_onnx *model, const char *path, npuc_error *err)
+static npuc_status load(npuc_onnx *model, const char *path, const npuc_bytes *contents, npuc_error *err)
 {
     model->path = npuc_arena_strdup(&model->arena, path);
     if (model->path == NULL)
         return npuc_out_of_memory(err);
-    NPUC_TRY(npuc_file_open(path, &model->file, err));
+    NPUC_TRY(contents != NULL ? npuc_file_from_memory(*contents, &model->file, err)
+                              : npuc_file_open(path, &model->file, err));
     return parse(model, err) == NPUC_OK ? NPUC_OK : npuc_error_prefix(err, "%s", path);
 }
 
-npuc_status npuc_onnx_open(const char *path, npuc_onnx **out_model, npuc_error *err)
+static npuc_status open_model(const char *path, const npuc_bytes *contents, npuc_onnx **out_model,
+                              npuc_error *err)
 {
     npuc_onnx *model = calloc(1, sizeof *model);
     if (model == NULL)
         return npuc_out_of_memory(err);
-    npuc_status status = load(model, path, err);
+    npuc_status status = load(model, path, contents, err);
     if (status == NPUC_OK)
         *out_model = model;
     else
         npuc_onnx_close(model);
     return status;
+}
+
+npuc_status npuc_onnx_open(const char *path, npuc_onnx **out_model, npuc_error *err)
+{
+    return open_model(path, NULL, out_model, err);
+}
+
+npuc_status npuc_onnx_open_memory(const char *path, npuc_bytes contents, npuc_onnx **out_model,
+                                  npuc_error *err)
+{
+    return open_model(path, &contents, out_model, err);
 }
 
 void npuc_onnx_close(npuc_onnx *model)

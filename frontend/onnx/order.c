@@ -42,8 +42,6 @@ static bool add_name(npuc_arena *arena, npuc_names *names, const char *name)
     return place != NULL;
 }
 
-static bool collect_reads(npuc_arena *arena, const Onnx__NodeProto *node, npuc_names *reads);
-
 /* A branch of an If reads the enclosing graph's values by name, without the If listing them. */
 static bool collect_outer_reads(npuc_arena *arena, const Onnx__GraphProto *graph, npuc_names *reads)
 {
@@ -51,7 +49,7 @@ static bool collect_outer_reads(npuc_arena *arena, const Onnx__GraphProto *graph
     npuc_names all = {0};
     bool ok = index_producers(arena, graph, &producers) != NULL;
     for (size_t i = 0; ok && i < graph->n_node; i++)
-        ok = collect_reads(arena, graph->node[i], &all);
+        ok = npuc_onnx_collect_reads(arena, graph->node[i], &all);
     for (size_t i = 0; ok && i < graph->n_output; i++)
         ok = add_name(arena, &all, npuc_onnx_text(graph->output[i]->name));
     for (size_t i = 0; ok && i < all.count; i++)
@@ -59,7 +57,7 @@ static bool collect_outer_reads(npuc_arena *arena, const Onnx__GraphProto *graph
     return ok;
 }
 
-static bool collect_reads(npuc_arena *arena, const Onnx__NodeProto *node, npuc_names *reads)
+bool npuc_onnx_collect_reads(npuc_arena *arena, const Onnx__NodeProto *node, npuc_names *reads)
 {
     bool ok = true;
     for (size_t i = 0; ok && i < node->n_input; i++)
@@ -74,7 +72,7 @@ static npuc_status place(npuc_arena *arena, const npuc_name_table *producers, ve
                          npuc_onnx_nodes *placed, npuc_error *err)
 {
     while (current != NULL) {
-        if (current->state == UNSEEN && !collect_reads(arena, current->node, &current->reads))
+        if (current->state == UNSEEN && !npuc_onnx_collect_reads(arena, current->node, &current->reads))
             return npuc_out_of_memory(err);
         current->state = OPEN;
         if (current->reads_done == current->reads.count) {

@@ -35,6 +35,9 @@ void npuc_onnx_scope_define_initializers(npuc_onnx_scope *scope, const Onnx__Gra
 /* A value that has a node; it is a failure if there is none. */
 npuc_onnx_value *npuc_onnx_scope_read(npuc_onnx_scope *scope, const char *name);
 
+/* Imports a node of a known operator, and defines its outputs. */
+void npuc_onnx_import_node(npuc_onnx_scope *scope, const Onnx__NodeProto *proto);
+
 /* Imports a graph that has no inputs in place of the call's node, and sets the call's outputs to its own. */
 void npuc_onnx_inline_graph(npuc_onnx_call *call, const Onnx__GraphProto *graph);
 

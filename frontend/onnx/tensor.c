@@ -54,6 +54,14 @@ npuc_status npuc_onnx_dtype(int64_t code, npuc_dtype *out_dtype, npuc_error *err
     return NPUC_OK;
 }
 
+int32_t npuc_onnx_dtype_code(npuc_dtype dtype)
+{
+    int32_t code = 0;
+    while (element_types[code].unsupported_name != NULL || element_types[code].dtype != dtype)
+        code++;
+    return code;
+}
+
 npuc_status npuc_onnx_make_type(npuc_dtype dtype, const int64_t *dims, size_t rank, npuc_type *out_type,
                                 npuc_error *err)
 {

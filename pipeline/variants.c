@@ -1,0 +1,96 @@
+#include "pipeline/variants.h"
+
+static size_t add_level(npuc_cpu_level *levels, size_t count, npuc_cpu_level level)
+{
+    for (size_t i = 0; i < count; i++)
+        if (levels[i] == level)
+            return count;
+    levels[count] = level;
+    return count + 1;
+}
+
+static size_t add_board_levels(const npuc_job *job, npuc_cpu_level *levels, size_t count)
+{
+    const npuc_options *options = job->options;
+    for (size_t i = 0; i < options->cpus.count; i++)
+        count = add_level(levels, count, options->cpus.items[i]);
+    return options->cpus.count > 0 ? count
+                                   : add_level(levels, count, npuc_settings_board_cpu(&job->settings));
+}
+
+size_t npuc_job_travel_levels(const npuc_job *job, npuc_cpu_level out_levels[NPUC_CPU_LEVEL_COUNT])
+{
+    return add_level(out_levels, add_board_levels(job, out_levels, 0), npuc_cpu_level_host());
+}
+
+static npuc_status compile_levels(npuc_job *job, npuc_cpu_level *levels, size_t count, npuc_log log,
+                                  npuc_compilation **out_compilation, npuc_error *err)
+{
+    const npuc_options *given = job->options;
+    npuc_options chosen = *given;
+    chosen.cpus.items = levels;
+    chosen.cpus.count = count;
+    chosen.log = log;
+    job->options = &chosen;
+    npuc_status status = npuc_job_compile(job, out_compilation, err);
+    job->options = given;
+    return status;
+}
+
+npuc_status npuc_job_compile_again(npuc_job *job, npuc_cpu_level level, npuc_compilation **out_compilation,
+                                   npuc_error *err)
+{
+    return compile_levels(job, &level, 1, (npuc_log){0}, out_compilation, err);
+}
+
+/* Goes by the variant's report. The lookup that follows checks the artifact itself. */
+static bool is_cached_and_runs_here(npuc_arena *arena, const npuc_job *job, npuc_cpu_level level)
+{
+    npuc_identity wanted = job->identity;
+    wanted.facts[NPUC_FACT_CPU] = npuc_cpu_level_name(level);
+    npuc_error ignored;
+    const char *folder;
+    npuc_cache_entry entry;
+    if (npuc_cache_folder(arena, job->options->cache_dir, &folder, &ignored) != NPUC_OK ||
+        npuc_cache_locate(arena, folder, job->options->cache_key, &wanted, &entry, &ignored) != NPUC_OK ||
+        !npuc_path_exists(entry.artifact_path))
+        return false;
+    const char *path = npuc_arena_printf(arena, "%s" NPUC_REPORT_EXTENSION, entry.variant);
+    cJSON *report = path != NULL ? npuc_cache_read_report(path) : NULL;
+    npuc_identity found = npuc_identity_read(report);
+    bool runs_here = npuc_cpu_level_runs_on_host(level);
+    bool usable = report == NULL ? runs_here
+                                 : npuc_identity_compare(&found, &wanted, NULL) == 0 &&
+                                       (runs_here || npuc_json_count(report, "memory.cpu_code_bytes") == 0);
+    cJSON_Delete(report);
+    return usable;
+}
+
+static bool find_cached_level(const npuc_job *job, npuc_cpu_level *out_level)
+{
+    if (job->options->no_cache || job->options->recompile)
+        return false;
+    npuc_arena arena = {0};
+    bool found = false;
+    /* Downwards from this machine's level, which is the fastest, and then round to those of other machines.
+     */
+    for (int i = 0; i < NPUC_CPU_LEVEL_COUNT && !found; i++) {
+        *out_level =
+            (npuc_cpu_level)(((int)npuc_cpu_level_host() - i + NPUC_CPU_LEVEL_COUNT) % NPUC_CPU_LEVEL_COUNT);
+        found = is_cached_and_runs_here(&arena, job, *out_level);
+    }
+    npuc_arena_release(&arena);
+    return found;
+}
+
+npuc_status npuc_job_compile_to_run(npuc_job *job, npuc_compilation **out_compilation, npuc_error *err)
+{
+    npuc_cpu_level levels[NPUC_CPU_LEVEL_COUNT];
+    size_t count = 1;
+    if (!find_cached_level(job, &levels[0])) {
+        levels[0] = npuc_cpu_level_host();
+        if (!job->options->require_cache_hit)
+            count = add_board_levels(job, levels, count);
+    }
+    return compile_levels(job, levels, count, job->options->log, out_compilation, err);
+}
