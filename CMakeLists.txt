@@ -19,6 +19,7 @@ foreach(folder IN LISTS NPUC_FOLDERS ITEMS apps/cli)
   add_subdirectory(${folder})
 endforeach()
 add_custom_target(product DEPENDS npuc npuc_shared npuc_runtime_shared)
+add_subdirectory(apps/onnxruntime-ep)
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 

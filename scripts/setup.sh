@@ -35,6 +35,11 @@ install_python() {
     touch "$stamp"
 }
 
+# The headers of the ONNX Runtime provider. It uses py-rattler, which is in tests/requirements.txt.
+fetch_onnxruntime() {
+    .venv/bin/python scripts/fetch-onnxruntime >/dev/null
+}
+
 # build PRESET [TARGET...]
 build() {
     local preset=$1

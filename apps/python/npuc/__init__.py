@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from . import _library
 from ._compiler import Compilation, Options, compile
 from ._errors import ArgumentError, CompileWarning, Error, GateError, Status
+from ._provider import register
 from ._session import Session, TensorInfo
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "Status",
     "TensorInfo",
     "compile",
+    "register",
 ]
 
 __version__: str

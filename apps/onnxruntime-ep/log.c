@@ -1,0 +1,94 @@
+#include "log.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+/* One write for each line, so that the lines of threads do not mix. */
+static void write_line(const char *label, const char *text)
+{
+    npuc_buffer line = {0};
+    npuc_buffer_printf(&line, "%s", label);
+    npuc_buffer_append_printable(&line, text);
+    npuc_buffer_printf(&line, "\n");
+    fputs(npuc_buffer_text(&line), stderr);
+    npuc_buffer_release(&line);
+}
+
+void ep_log(const ep_settings *settings, ep_log_level level, const char *format, ...)
+{
+    static const char *const labels[] = {"npuc: error: ", "npuc: warning: ", "npuc: note: ", "npuc: info: "};
+    if (level > settings->log_level)
+        return;
+    char text[2048];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(text, sizeof text, format, values);
+    va_end(values);
+    write_line(labels[level], text);
+}
+
+static void relay(void *user, npuc_severity severity, const char *text)
+{
+    if (severity != NPUC_PROGRESS)
+        ep_log(user, severity == NPUC_WARNING ? EP_LOG_WARNING : EP_LOG_NOTE, "%s", text);
+}
+
+npuc_log ep_log_of_compiler(ep_settings *settings)
+{
+    return (npuc_log){relay, settings};
+}
+
+static void add_count(npuc_buffer *line, const char *device, uint64_t count)
+{
+    if (count > 0)
+        npuc_buffer_printf(line, "%6s%6" PRIu64 " ", device, count);
+}
+
+/* As in Vitis AI, CPU stands for ONNX Runtime's nodes, and VITIS_EP_CPU for the provider's own. */
+static void write_vitis_ai_counts(const cJSON *report, size_t left_count, bool is_simulated)
+{
+    uint64_t offloaded = npuc_json_count(report, "operators.offloaded");
+    uint64_t subgraphs = npuc_json_count(report, "partition.offloaded");
+    npuc_buffer operators = {0}, parts = {0};
+    add_count(&operators, "CPU", left_count);
+    add_count(&operators, "NPU", offloaded);
+    add_count(&operators, "VITIS_EP_CPU", npuc_json_count(report, "operators.total") - offloaded);
+    add_count(&parts, "NPU", subgraphs);
+    npuc_buffer_printf(&parts, "Actually running on NPU %6" PRIu64, is_simulated ? 0 : subgraphs);
+    write_line("[Vitis AI EP] No. of Operators :", npuc_buffer_text(&operators));
+    write_line("[Vitis AI EP] No. of Subgraphs :", npuc_buffer_text(&parts));
+    npuc_buffer_release(&operators);
+    npuc_buffer_release(&parts);
+}
+
+static void log_cache(const ep_settings *settings, const cJSON *report)
+{
+    const char *status = npuc_json_text(report, "cache.status"),
+               *reason = npuc_json_text(report, "cache.reason");
+    const char *folder = npuc_json_text(report, "cache.path");
+    if (folder[0] != '\0')
+        ep_log(settings, EP_LOG_INFO, "cache %s in %s%s%s", status, folder, reason[0] != '\0' ? ": " : "",
+               reason);
+}
+
+void ep_log_placement(const ep_settings *settings, const cJSON *report, size_t left_count, bool is_simulated)
+{
+    log_cache(settings, report);
+    bool is_vitis_ai =
+        settings->is_vitis_ai || strcmp(npuc_json_text(report, "partition.label"), "VAIML") == 0;
+    if (is_vitis_ai && settings->log_level >= EP_LOG_INFO)
+        write_vitis_ai_counts(report, left_count, is_simulated);
+
+    uint64_t subgraphs = npuc_json_count(report, "partition.offloaded");
+    uint64_t total = npuc_json_count(report, "operators.total") + left_count;
+    if (subgraphs == 0) {
+        ep_log(settings, EP_LOG_INFO, "all %" PRIu64 " operators run on the CPU", total);
+        return;
+    }
+    ep_log(settings, EP_LOG_NOTE,
+           "%" PRIu64 " of %" PRIu64 " operators are in %" PRIu64 " subgraph(s) for the NPU of %s, which %s",
+           npuc_json_count(report, "operators.offloaded"), total, subgraphs, npuc_json_text(report, "target"),
+           is_simulated ? "is simulated on this machine" : "runs them");
+}
