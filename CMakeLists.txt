@@ -1,16 +1,16 @@
 cmake_minimum_required(VERSION 3.25)
-project(npuc VERSION 0.1.0 LANGUAGES C)
+project(npuc VERSION 0.1.0 LANGUAGES NONE)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 option(NPUC_BUILD_TESTS "Build the unit tests (needs cmocka)" ON)
+option(NPUC_FETCH_ONNXRUNTIME "Fetch the provider's headers if they are not found, or else fail" OFF)
 
+include(cmake/prerequisites.cmake)
 include(GNUInstallDirs)
 include(cmake/settings.cmake)
 include(cmake/folder.cmake)
-find_package(PkgConfig REQUIRED)
-find_package(Threads REQUIRED)
 
 # Data moves one way, and a folder may use only those before it in this list.
 set(NPUC_FOLDERS
@@ -20,8 +20,9 @@ foreach(folder IN LISTS NPUC_FOLDERS ITEMS apps/cli)
 endforeach()
 add_custom_target(product DEPENDS npuc npuc_shared npuc_runtime_shared)
 add_subdirectory(apps/onnxruntime-ep)
-install(FILES LICENSE README.md TYPE DOC)
-install(DIRECTORY docs TYPE DOC)
+include(cmake/package.cmake)
+# Last, because it rewrites what the others install.
+add_subdirectory(apps/python/wheel)
 
 if(NPUC_BUILD_TESTS)
   enable_testing()

@@ -1,3 +1,6 @@
 pkg_check_modules(cjson REQUIRED IMPORTED_TARGET libcjson)
-pkg_check_modules(libcrypto REQUIRED IMPORTED_TARGET libcrypto)
-npuc_folder(formats USES base LINKS PkgConfig::cjson PkgConfig::libcrypto m)
+pkg_check_modules(libcrypto REQUIRED libcrypto)
+# The archive gives just SHA-256, whereas the shared library is 5 MB that every start would have to relocate.
+find_library(NPUC_LIBCRYPTO NAMES libcrypto.a crypto HINTS ${libcrypto_LIBRARY_DIRS} REQUIRED)
+npuc_folder(formats USES base LINKS PkgConfig::cjson ${NPUC_LIBCRYPTO} m)
+target_include_directories(npuc_formats SYSTEM PRIVATE ${libcrypto_INCLUDE_DIRS})

@@ -1,7 +1,5 @@
 pkg_check_modules(protobuf_c REQUIRED libprotobuf-c)
 find_library(NPUC_PROTOBUF_C NAMES libprotobuf-c.a protobuf-c HINTS ${protobuf_c_LIBRARY_DIRS} REQUIRED)
-find_program(NPUC_PROTOC_C protoc-c REQUIRED)
-find_file(NPUC_ONNX_PROTO onnx/onnx.proto REQUIRED)
 
 # An old onnx.proto will do: newer element types are plain numbers, and newer fields are skipped.
 get_filename_component(proto_folder ${NPUC_ONNX_PROTO} DIRECTORY)

@@ -7,5 +7,3 @@ add_library(npuc_shared SHARED $<TARGET_OBJECTS:npuc_pipeline> $<TARGET_OBJECTS:
 set_target_properties(npuc_shared PROPERTIES OUTPUT_NAME npuc VERSION ${PROJECT_VERSION} SOVERSION 0 LINKER_LANGUAGE C)
 target_link_libraries(npuc_shared PRIVATE npuc_pipeline)
 target_link_options(npuc_shared PRIVATE LINKER:--exclude-libs,ALL)
-install(TARGETS npuc_shared LIBRARY)
-install(FILES ../include/npuc/compiler.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/npuc)

@@ -5,6 +5,3 @@ add_library(npuc_runtime_shared SHARED $<TARGET_OBJECTS:npuc_runtime>)
 set_target_properties(npuc_runtime_shared PROPERTIES
                       OUTPUT_NAME npuc_runtime VERSION ${PROJECT_VERSION} SOVERSION 0 LINKER_LANGUAGE C)
 target_link_libraries(npuc_runtime_shared PRIVATE npuc_ethos-u npuc_base Threads::Threads)
-install(TARGETS npuc_runtime_shared LIBRARY)
-install(FILES ../include/npuc/runtime.h ../include/npuc/status.h ../include/npuc/tensor.h
-        DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/npuc)

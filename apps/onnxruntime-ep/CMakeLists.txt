@@ -3,12 +3,25 @@ set(caches $ENV{XDG_CACHE_HOME})
 if(NOT caches)
   set(caches $ENV{HOME}/.cache)
 endif()
-file(GLOB fetched ${caches}/npuc/onnxruntime-*)
-find_path(NPUC_ONNXRUNTIME_INCLUDE_DIR onnxruntime_ep_c_api.h
-          HINTS ${fetched}
-          PATH_SUFFIXES include/onnxruntime/core/session include/onnxruntime onnxruntime/core/session onnxruntime
-          NO_CMAKE_FIND_ROOT_PATH
-          DOC "The folder that holds onnxruntime_c_api.h, of ONNX Runtime 1.24 or newer")
+function(find_onnxruntime)
+  file(GLOB fetched ${caches}/npuc/onnxruntime-*)
+  find_path(NPUC_ONNXRUNTIME_INCLUDE_DIR onnxruntime_ep_c_api.h
+            HINTS ${fetched}
+            PATH_SUFFIXES include/onnxruntime/core/session include/onnxruntime onnxruntime/core/session onnxruntime
+            NO_CMAKE_FIND_ROOT_PATH
+            DOC "The folder that holds onnxruntime_c_api.h, of ONNX Runtime 1.24 or newer")
+endfunction()
+
+find_onnxruntime()
+if(NOT NPUC_ONNXRUNTIME_INCLUDE_DIR AND NPUC_FETCH_ONNXRUNTIME)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  execute_process(COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/scripts/fetch-onnxruntime OUTPUT_QUIET)
+  find_onnxruntime()
+  if(NOT NPUC_ONNXRUNTIME_INCLUDE_DIR)
+    message(FATAL_ERROR "ONNX Runtime's headers could not be fetched. Set NPUC_ONNXRUNTIME_INCLUDE_DIR to a copy, "
+                        "or NPUC_FETCH_ONNXRUNTIME to OFF to build without the provider; see docs/building.md.")
+  endif()
+endif()
 if(NOT NPUC_ONNXRUNTIME_INCLUDE_DIR)
   message(STATUS "Skipping the ONNX Runtime provider, for want of its headers: run scripts/fetch-onnxruntime, "
                  "or set NPUC_ONNXRUNTIME_INCLUDE_DIR")

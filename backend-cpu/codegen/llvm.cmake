@@ -1,6 +1,4 @@
-# Finds LLVM with the clang and opt that belong to it, and describes it as the target npuc_llvm.
-find_program(NPUC_LLVM_CONFIG REQUIRED DOC "llvm-config of LLVM 19 or newer"
-             NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config-22 llvm-config-23 llvm-config)
+# Finds the clang and opt that belong to NPUC_LLVM_CONFIG, and describes its LLVM as the target npuc_llvm.
 option(NPUC_STATIC_LLVM "Link LLVM statically if possible, so that the code generator starts sooner" ON)
 
 # Sets `result` to llvm-config's answer as a list, which is empty if it fails.
@@ -23,7 +21,8 @@ ask_llvm_config(llvm_headers --includedir)
 set(llvm_clang ${llvm_programs}/clang)
 set(llvm_opt ${llvm_programs}/opt)
 if(NOT EXISTS ${llvm_clang} OR NOT EXISTS ${llvm_opt})
-  message(FATAL_ERROR "The kernels need the clang and opt of LLVM ${llvm_version}, in ${llvm_programs}.")
+  message(FATAL_ERROR "The kernels need the clang and opt of LLVM ${llvm_version}, in ${llvm_programs}. "
+                      "Install clang-19 and llvm-19-dev, or the same packages of that version.")
 endif()
 
 add_library(npuc_llvm INTERFACE)

@@ -1,6 +1,7 @@
 /* Compiles a classifier through the cache, and runs it on the raw float32 elements in a file.
  *
- *     cc classify.c -lnpuc -o classify && ./classify model.onnx imx93 input.bin */
+ *     cc classify.c $(pkg-config --cflags --libs npuc) -o classify
+ *     ./classify model.onnx imx93 input.bin */
 #include <stdio.h>
 
 #include <npuc/compiler.h>

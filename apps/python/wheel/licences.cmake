@@ -1,0 +1,35 @@
+# Runs at the end of a wheel's install, and copies the licences of other people's code from the system.
+cmake_policy(VERSION 3.25)
+
+# Debian's file for a package points to shared texts, which are copied too.
+function(copy_licence folder package)
+  set(notice /usr/share/doc/${package}/copyright)
+  file(COPY_FILE ${notice} ${folder}/${package}.txt)
+  file(READ ${notice} text)
+  string(REGEX MATCHALL "/usr/share/common-licenses/[-A-Za-z0-9.]*[A-Za-z0-9]" shared_texts "${text}")
+  foreach(shared IN LISTS shared_texts)
+    if(EXISTS ${shared})
+      cmake_path(GET shared FILENAME name)
+      file(COPY_FILE ${shared} ${folder}/common-licenses/${name})
+    endif()
+  endforeach()
+endfunction()
+
+# Copies the licence of the package that owns each of the files.
+function(copy_licences folder files)
+  file(MAKE_DIRECTORY ${folder}/common-licenses)
+  list(FILTER files INCLUDE REGEX "^/")
+  list(REMOVE_DUPLICATES files)
+  foreach(file IN LISTS files)
+    # dpkg may know a file by its path from before /lib became a link to /usr/lib.
+    file(REAL_PATH ${file} path)
+    string(REGEX REPLACE "^/usr/" "/" old_path ${path})
+    execute_process(COMMAND dpkg-query --search ${path} ${old_path} OUTPUT_VARIABLE owner ERROR_QUIET)
+    string(REGEX MATCH "^[^:, ]+" package "${owner}")
+    if(package AND EXISTS /usr/share/doc/${package}/copyright)
+      copy_licence(${folder} ${package})
+    else()
+      message(WARNING "No licence text was found for ${file}. Add it before you pass this wheel on.")
+    endif()
+  endforeach()
+endfunction()
