@@ -7,15 +7,18 @@ enum {
 };
 
 /* A tile is as large as the registers allow. A vector takes one of AVX-512's 32, two of AVX2's 16, and four
- * of SSE2's 16, Neon's 32 or Helium's 8. */
+ * of SSE2's 16, Neon's 32 or Helium's 8. Only the row for AVX2 rests on measurements of these kernels. */
+/* clang-format off */
 static const npuc_cpu_tuning tunings[NPUC_CPU_LEVEL_COUNT] = {
-    [NPUC_CPU_X86_64] = {NPUC_DEPTH_WORDS, 2, 2, 1, 0, 12, 16 * KIB, 256 * KIB},
-    [NPUC_CPU_AVX2] = {NPUC_DEPTH_WORDS, 4, 5, 1, 4, 26, 16 * KIB, 256 * KIB},
-    [NPUC_CPU_AVX512_VNNI] = {NPUC_DEPTH_BYTES, 7, 14, 2, 0, 100, 16 * KIB, 512 * KIB},
-    [NPUC_CPU_AARCH64] = {NPUC_DEPTH_WORDS, 2, 3, 1, 0, 4, 16 * KIB, 256 * KIB},
-    [NPUC_CPU_AARCH64_DOTPROD] = {NPUC_DEPTH_WORDS, 2, 3, 1, 0, 4, 16 * KIB, 256 * KIB},
-    [NPUC_CPU_CORTEX_M55] = {NPUC_DEPTH_WORDS, 1, 1, 1, 0, 1, 2 * KIB, 0},
+    /*                            depth             rows   vectors crossed MACs near      far */
+    [NPUC_CPU_X86_64]          = {NPUC_DEPTH_WORDS, 2, 2,  1,      0,      12,  16 * KIB, 256 * KIB},
+    [NPUC_CPU_AVX2]            = {NPUC_DEPTH_WORDS, 4, 5,  1,      4,      26,  16 * KIB, 256 * KIB},
+    [NPUC_CPU_AVX512_VNNI]     = {NPUC_DEPTH_BYTES, 7, 14, 2,      0,      100, 16 * KIB, 512 * KIB},
+    [NPUC_CPU_AARCH64]         = {NPUC_DEPTH_WORDS, 2, 3,  1,      0,      4,   16 * KIB, 256 * KIB},
+    [NPUC_CPU_AARCH64_DOTPROD] = {NPUC_DEPTH_WORDS, 2, 3,  1,      0,      4,   16 * KIB, 256 * KIB},
+    [NPUC_CPU_CORTEX_M55]      = {NPUC_DEPTH_WORDS, 1, 1,  1,      0,      1,   2 * KIB,  0},
 };
+/* clang-format on */
 
 const npuc_cpu_tuning *npuc_cpu_tuning_of(npuc_cpu_level level)
 {

@@ -177,8 +177,7 @@ INLINE void compute_tile(const parameters *p, block_job *job, const npuc_q8_tile
             ((u32x16 *)job->scratch)[(first_row + row) * tile->vectors + vector] = sums[row][vector];
 }
 
-/* After all the tiles, because one long loop hides the latency of these operations, and many short ones do
- * not. */
+/* After all the tiles: one long loop hides the latency of these operations, and short ones do not. */
 INLINE void finish_block(const parameters *p, const block_job *job, size_t rows)
 {
     int32_t total = p->epilogue.channels / p->groups;

@@ -75,7 +75,8 @@ typedef struct npuc_q8_tile {
     int32_t is_crossed; /* as tile.h explains; only with NPUC_DEPTH_WORDS */
 } npuc_q8_tile;
 
-/* Weights are int8[groups][blocks][steps][tile.vectors][16][depth], and an element's position along steps and
+/* A panel is a run of pixels, a block is tile.vectors of output channels, and a step is one dot.
+ * Weights are int8[groups][blocks][steps][tile.vectors][16][depth], and an element's position along steps and
  * depth is that of (window y, window x, channel). An item is one block of one panel. */
 typedef struct npuc_gemm_q8_params {
     npuc_q8_image image;
@@ -87,12 +88,13 @@ typedef struct npuc_gemm_q8_params {
     int32_t prefetches_weights, prefetches_residual;
     int32_t panel_rows, row_bytes;
     int32_t last_tile_rows; /* fewer than tile.rows, or 0 if the last tile is like the others */
-    int32_t row_terms_at, panel_at,
-        weights_at; /* in the scratch memory, which starts with the sums of a panel */
+
+    /* Offsets in the scratch memory, which starts with the sums of a panel. */
+    int32_t row_terms_at, panel_at, weights_at;
 } npuc_gemm_q8_params;
 
-/* Weights are int8[blocks][pairs][9][16][2], for pairs of input channels. An item is one block of one panel.
- */
+/* Weights are int8[blocks][pairs][9][16][2], for pairs of input channels. A panel's rows are 4x4 patches of
+ * the result. An item is one block of one panel. */
 typedef struct npuc_winograd_q8_params {
     npuc_q8_image image;
     npuc_q8_epilogue epilogue;
@@ -101,10 +103,13 @@ typedef struct npuc_winograd_q8_params {
     int32_t chunk_pairs; /* whose weights are transformed at a time; divides `pairs` */
     int32_t has_weight_zero_points;
     int32_t panel_rows, row_bytes;
-    int32_t panel_point_bytes, weight_point_bytes,
-        sum_point_bytes; /* from one of the 36 points to the next */
-    int32_t panel_at, weights_at,
-        sums_at; /* in the scratch memory, which starts with a vector for each point */
+
+    /* The distances from one of the 36 points to the next. */
+    int32_t panel_point_bytes, weight_point_bytes, sum_point_bytes;
+
+    /* Offsets in the scratch memory, which starts with a vector for each point. There, transformed inputs are
+     * [chunks][points][panel_rows], weights [points][chunk_pairs] and sums [points][panel_rows]. */
+    int32_t panel_at, weights_at, sums_at;
 } npuc_winograd_q8_params;
 
 /* Weights are [blocks][window y][dots][16][depth], as int8 or int16, and less their zero points. An item is

@@ -18,14 +18,13 @@
 #include "frontend/onnx.h"
 #include "ir/passes/passes.h"
 #include "runtime/code.h"
+#include "runtime/core/execute.h"
 
 enum {
     GUARD_BYTES = 1 << 16,
     SLACK_BYTES = 64, /* Kernels may read this far past a tensor. */
     GARBAGE = 0xA7
 };
-
-typedef void generated_kernel(void *const *args, void *scratch, uint32_t begin, uint32_t end);
 
 typedef struct session {
     npuc_arena arena;
@@ -128,11 +127,11 @@ static bool slack_is_untouched(const npuc_slot *slot)
 static npuc_status run_call(const session *s, const npuc_cpu_call *call, npuc_error *err)
 {
     const npuc_kernel_spec *spec = &s->program.kernels.items[call->kernel];
-    generated_kernel *kernel = (generated_kernel *)(uintptr_t)(s->code.data + s->image.entries[call->kernel]);
-    void *args[NPUC_KERNEL_MAX_ARGS];
+    npuc_cpu_job job = {
+        .kernel = (npuc_compiled_kernel *)((uintptr_t)s->code.data + s->image.entries[call->kernel])};
     for (size_t i = 0; i < call->arg_count; i++)
-        args[i] = (call->args[i].slot != NULL ? slot_memory(call->args[i].slot) : s->constants) +
-                  call->args[i].offset;
+        job.args[i] = (call->args[i].slot != NULL ? slot_memory(call->args[i].slot) : s->constants) +
+                      call->args[i].offset;
 
     puts(spec->name);
     fflush(stdout);
@@ -141,7 +140,7 @@ static npuc_status run_call(const session *s, const npuc_cpu_call *call, npuc_er
     for (uint32_t end = call->work_items, piece = 1; end > 0; piece++) {
         uint32_t begin = end > piece ? end - piece : 0;
         memset(scratch, GARBAGE, scratch_bytes);
-        kernel(args, scratch, begin, end);
+        npuc_cpu_job_run(&job, scratch, begin, end);
         end = begin;
     }
     if (!slack_is_untouched(call->args[call->arg_count - 1].slot))
