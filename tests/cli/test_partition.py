@@ -176,3 +176,12 @@ def test_sram_is_met_or_the_least_is_stated(integer, tmp_path):
         assert report["memory"]["sram_bytes"] <= limit and len(report["subgraphs"]) == 1
         (actual,) = run_once(tmp_path, path, feeds.values(), "--target", "ethos-u55-128", "--sram", limit)
         np.testing.assert_array_equal(actual, expected)
+
+
+def test_a_gemm_with_alpha_and_beta_is_offloaded(tmp_path):
+    model = Model()
+    y = model.gemm(model.qdq(model.input([2, 24])), 9, alpha=0.3, beta=2.0, name="gemm")
+    path = model.save(tmp_path / "m.onnx", model.quantize(y))
+    assert nodes_by_name(compile_report(path))["gemm"]["device"] == "npu"
+    (actual,) = run_once(tmp_path, path, model.feeds.values(), "--target", "imx93")
+    np.testing.assert_allclose(actual.astype(int), run_onnxruntime(path, model.feeds)[0], atol=1)
