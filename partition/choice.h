@@ -11,6 +11,9 @@ typedef struct npuc_choice {
     npuc_subgraph *subgraph;
 } npuc_choice;
 
+/* A back end's verdict, or if that is about floats, one that names the tensor that lacks its quantization. */
+npuc_verdict npuc_explain_unquantized(const npuc_node *node, npuc_verdict verdict, const char *device);
+
 /* Each takes an array by node id, and looks only at nodes that are work. */
 
 /* Sets `reason` and `supported`, from the back end's verdicts and the user's requests. */

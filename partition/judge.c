@@ -42,13 +42,21 @@ static npuc_status match_requests(const npuc_source_list *sources, const npuc_pl
     return NPUC_OK;
 }
 
+static bool is_model_output(const npuc_node *node)
+{
+    NPUC_EACH_USE (use, node)
+        if (use->reader->op != NPUC_OP_OUTPUT)
+            return false;
+    return node->uses != NULL;
+}
+
 static npuc_verdict judge_conversion(const npuc_node *node, const char *device)
 {
-    const npuc_node *operand = npuc_node_input(node, 0), *reader = npuc_node_sole_reader(node);
+    const npuc_node *operand = npuc_node_input(node, 0);
     if (node->op == NPUC_OP_QUANTIZE && operand->op == NPUC_OP_INPUT)
         return npuc_reject(NPUC_RULE_FLOAT_BOUNDARY, "to avoid this step, give the model an integer input",
                            "the input is float32, and the NPU of %s reads only integers", device);
-    if (node->op == NPUC_OP_DEQUANTIZE && reader != NULL && reader->op == NPUC_OP_OUTPUT)
+    if (node->op == NPUC_OP_DEQUANTIZE && is_model_output(node))
         return npuc_reject(NPUC_RULE_FLOAT_BOUNDARY, "to avoid this step, give the model an integer output",
                            "the output is float32, and the NPU of %s writes only integers", device);
     return npuc_reject(NPUC_RULE_FLOAT_BOUNDARY, NULL,
@@ -62,7 +70,8 @@ static npuc_verdict judge_support(const npuc_node *node, const npuc_plan_options
         return npuc_reject(NPUC_RULE_NO_NPU, NULL, "%s", options->no_support_reason);
     if (node->op == NPUC_OP_QUANTIZE || node->op == NPUC_OP_DEQUANTIZE)
         return judge_conversion(node, options->device_name);
-    return options->support->check(options->support->context, node);
+    return npuc_explain_unquantized(node, options->support->check(options->support->context, node),
+                                    options->device_name);
 }
 
 static npuc_verdict judge_requests(const npuc_node *node, const npuc_plan_options *options,

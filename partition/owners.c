@@ -6,16 +6,19 @@
 
 typedef struct carriers {
     const npuc_choice *on_cpu, *on_npu; /* the most telling graph node on each device, or NULL */
+    int cpu_weight;
     bool some_supported, some_unsupported;
     int float_steps;   /* graph nodes that do its arithmetic and were refused as not quantized */
     bool is_quantized; /* a QuantizeLinear follows it */
 } carriers;
 
-/* A conversion is on the CPU because of its neighbours, so any other reason says more. */
-static bool says_more(const npuc_choice *a, const npuc_choice *b)
+/* A conversion is on the CPU because of its neighbours, so any other reason says more. A convolution or
+ * matrix product is what its source node is about, so its reason says most. */
+static int weight_of(const npuc_node *node, const npuc_verdict *reason)
 {
-    return b == NULL ||
-           (b->reason->rule == NPUC_RULE_FLOAT_BOUNDARY && a->reason->rule != NPUC_RULE_FLOAT_BOUNDARY);
+    if (reason->rule == NPUC_RULE_FLOAT_BOUNDARY)
+        return 1;
+    return node->op == NPUC_OP_CONV || node->op == NPUC_OP_MATMUL ? 3 : 2;
 }
 
 static void note_carrier(carriers *carried, const npuc_node *node, const npuc_choice *choice)
@@ -26,8 +29,10 @@ static void note_carrier(carriers *carried, const npuc_node *node, const npuc_ch
         carried->on_npu = choice;
         return;
     }
-    if (says_more(choice, carried->on_cpu))
+    if (weight_of(node, choice->reason) > carried->cpu_weight) {
         carried->on_cpu = choice;
+        carried->cpu_weight = weight_of(node, choice->reason);
+    }
     carried->float_steps +=
         choice->reason->rule == NPUC_RULE_NOT_QUANTIZED && !npuc_op_has(node->op, NPUC_OP_SELECTS);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/number.h"
+#include "base/text.h"
 #include "pipeline/report.h"
 
 static double percent(double part, double whole)
@@ -99,11 +100,24 @@ static bool has_npu(const cJSON *report)
     return npuc_json_text(report, "npu")[0] != '\0';
 }
 
+static bool is_quantized_dynamically(const cJSON *report)
+{
+    NPUC_EACH_JSON (node, npuc_json_at(report, "nodes"))
+        if (npuc_starts_with(npuc_json_text(node, "op"), "DynamicQuantize"))
+            return true;
+    return false;
+}
+
 /* NULL if something was offloaded, or nothing could be. */
 static const char *nothing_offloaded(const cJSON *report)
 {
     if (!has_npu(report) || npuc_json_count(report, "partition.offloaded") > 0)
         return NULL;
+    if (is_quantized_dynamically(report))
+        return "the model is quantized dynamically, but the NPU needs its scales at compile time, so all of "
+               "it "
+               "runs on the CPU. Quantize the float model statically instead "
+               "(onnxruntime.quantization.quantize_static does that)";
     if (!cJSON_IsTrue(npuc_json_at(report, "model.quantized")))
         return "the model computes in floating point, which the NPU cannot, so all of it runs on the CPU. It "
                "must be "
