@@ -18,6 +18,8 @@ typedef struct scheduler {
     npuc_npu_tuner tuner;
     npuc_npu_constants constants;
     npuc_npu_weight_encoder encoder;
+    npuc_slot *fast_buffers[2];
+    size_t buffer_count;
     const npuc_node *failed;
 } scheduler;
 
@@ -61,6 +63,21 @@ static int64_t idle_cycles(const scheduler *s)
     return cycles;
 }
 
+/* In the arena each buffer is a slot of its own, which takes room only while it is needed. Fast memory holds
+ * nothing else, so two slots take turns there, and no gap in the memory plan can push them over the budget.
+ */
+static npuc_slot *take_buffer(scheduler *s, uint64_t size_bytes)
+{
+    if (s->tuner.buffer_memory == NPUC_MEMORY_ARENA)
+        return npuc_storage_add(s->storage, NPUC_MEMORY_ARENA, size_bytes);
+    npuc_slot **buffer = &s->fast_buffers[s->buffer_count++ % NPUC_COUNT(s->fast_buffers)];
+    if (*buffer == NULL)
+        *buffer = npuc_storage_add(s->storage, NPUC_MEMORY_FAST, size_bytes);
+    else if ((*buffer)->size_bytes < size_bytes)
+        (*buffer)->size_bytes = size_bytes;
+    return *buffer;
+}
+
 static npuc_status store_weights(scheduler *s, bool buffered, npuc_npu_step *step, npuc_error *err)
 {
     NPUC_TRY(npuc_npu_weights_encode(&s->encoder, s->schedule->config, &step->operation, &step->blocking,
@@ -68,7 +85,7 @@ static npuc_status store_weights(scheduler *s, bool buffered, npuc_npu_step *ste
     /* Weights that compress far worse than was expected are read where they lie after all. */
     if (!buffered || step->weights.all.size > s->tuner.buffer_bytes)
         return NPUC_OK;
-    step->buffer = npuc_storage_add(s->storage, s->tuner.buffer_memory, step->weights.all.size);
+    step->buffer = take_buffer(s, step->weights.all.size);
     return step->buffer == NULL ? npuc_out_of_memory(err) : NPUC_OK;
 }
 

@@ -140,21 +140,24 @@ static int64_t badness(const fitted_curve *part)
                                        fitted_at(part, function->high) != value_at(function, function->high));
 }
 
+static fitted_curve fit_at(npuc_npu_lowering *lowering, curve function, int32_t offset)
+{
+    npuc_npu_segment *segments = npuc_npu_alloc(lowering, NPUC_NPU_SEGMENTS, sizeof *segments);
+    return (fitted_curve){function, segments, offset,
+                          segments == NULL ? 0 : fit_curve(&function, offset, segments)};
+}
+
 /* Segments either keep the integer 0 on a boundary, which suits a corner there, or begin with the function,
  * which suits a saturated end. */
 static fitted_curve fit(npuc_npu_lowering *lowering, curve function)
 {
-    fitted_curve fits[2] = {{.function = trim(function)}};
-    fits[1] = (fitted_curve){.function = fits[0].function, .offset = aligning_offset(&fits[0].function)};
-    for (int i = 0; i < 2; i++) {
-        fits[i].segments = npuc_npu_alloc(lowering, NPUC_NPU_SEGMENTS, sizeof *fits[i].segments);
-        if (fits[i].segments == NULL)
-            return fits[i];
-        fits[i].error = fit_curve(&fits[i].function, fits[i].offset, fits[i].segments);
-        if (fits[1].offset == 0)
-            return fits[0];
-    }
-    return fits[badness(&fits[1]) < badness(&fits[0])];
+    function = trim(function);
+    fitted_curve plain = fit_at(lowering, function, 0);
+    if (aligning_offset(&function) == 0)
+        return plain;
+    fitted_curve aligned = fit_at(lowering, function, aligning_offset(&function));
+    return plain.segments != NULL && aligned.segments != NULL && badness(&aligned) < badness(&plain) ? aligned
+                                                                                                     : plain;
 }
 
 static void apply(npuc_npu_lowering *lowering, const fitted_curve *part, const npuc_npu_view *input,

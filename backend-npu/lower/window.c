@@ -1,5 +1,7 @@
 #include "backend-npu/lower/window.h"
 
+#include <assert.h>
+
 #include "backend-npu/lower/copy.h"
 #include "backend-npu/lower/scale.h"
 #include "base/checked.h"
@@ -76,6 +78,7 @@ bool npuc_npu_slide_always_reads(const npuc_npu_slide *slide)
 
 static int64_t common_factor(int64_t a, int64_t b)
 {
+    assert(a > 0);
     while (b != 0) {
         int64_t rest = a % b;
         a = b;
