@@ -8,11 +8,6 @@
 /* Far from where c / m could overflow or vanish. */
 static const double max_factor = 0x1p32;
 
-static int channel_axis(const npuc_node *node)
-{
-    return node->op == NPUC_OP_MATMUL ? node->type.rank - 1 : npuc_window_channel_axis(&node->attrs.window);
-}
-
 static bool can_be_bias(const npuc_node *product, const npuc_node *addend)
 {
     if (product->op != NPUC_OP_CONV && product->op != NPUC_OP_CONV_TRANSPOSE && product->op != NPUC_OP_MATMUL)
@@ -20,7 +15,7 @@ static bool can_be_bias(const npuc_node *product, const npuc_node *addend)
     if (npuc_node_has_grids(product) || npuc_node_sole_reader(product) == NULL ||
         product->type.dtype != NPUC_F32 || npuc_match_stored(addend) == NULL)
         return false;
-    int axis = channel_axis(product);
+    int axis = npuc_product_channel_axis(product);
     int64_t count = npuc_type_elements(&addend->type);
     return count == 1 || (count == addend->type.dims[axis] && count == product->type.dims[axis]);
 }
@@ -30,7 +25,7 @@ static npuc_node *build_bias(npuc_builder *builder, const npuc_node *product, np
                              npuc_node *factor)
 {
     npuc_ints length = npuc_ints_filled(1, npuc_type_elements(&addend->type));
-    npuc_ints channels = npuc_ints_filled(1, product->type.dims[channel_axis(product)]);
+    npuc_ints channels = npuc_ints_filled(1, product->type.dims[npuc_product_channel_axis(product)]);
     if (factor != NULL)
         addend = npuc_build_binary(builder, NPUC_BINARY_DIV, addend, factor);
     npuc_node *bias = npuc_build_reshape(builder, addend, &length);

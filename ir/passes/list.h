@@ -10,6 +10,7 @@ extern const npuc_pass npuc_pass_fold_bias;
 extern const npuc_pass npuc_pass_fold_clamps;
 extern const npuc_pass npuc_pass_fold_constants;
 extern const npuc_pass npuc_pass_fold_dequantized;
+extern const npuc_pass npuc_pass_fold_factors;
 extern const npuc_pass npuc_pass_fold_flatten;
 extern const npuc_pass npuc_pass_fold_pads;
 extern const npuc_pass npuc_pass_fold_scales;

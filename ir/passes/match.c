@@ -70,6 +70,11 @@ bool npuc_match_movement(const npuc_node *node)
     }
 }
 
+int npuc_product_channel_axis(const npuc_node *node)
+{
+    return node->op == NPUC_OP_MATMUL ? node->type.rank - 1 : npuc_window_channel_axis(&node->attrs.window);
+}
+
 size_t npuc_moved_operand_count(const npuc_node *node)
 {
     return node->op == NPUC_OP_GATHER ? 1 : node->input_count;

@@ -11,6 +11,9 @@ bool npuc_match_binary(const npuc_node *node, npuc_binary function);
 /* Whether it is a convolution or a pool. */
 bool npuc_match_window(const npuc_node *node);
 
+/* The axis of a convolution's or matmul's result along which its bias lies. */
+int npuc_product_channel_axis(const npuc_node *node);
+
 /* Whether it is a view that only transposes, and whether it is one that leaves every byte in place. */
 bool npuc_match_transpose(const npuc_node *node);
 bool npuc_match_still_view(const npuc_node *node);

@@ -185,3 +185,20 @@ def test_a_gemm_with_alpha_and_beta_is_offloaded(tmp_path):
     assert nodes_by_name(compile_report(path))["gemm"]["device"] == "npu"
     (actual,) = run_once(tmp_path, path, model.feeds.values(), "--target", "imx93")
     np.testing.assert_allclose(actual.astype(int), run_onnxruntime(path, model.feeds)[0], atol=1)
+
+
+@pytest.mark.parametrize("target", ["cpu", "imx93"])
+@pytest.mark.parametrize("layer", ["conv", "gemm"])
+def test_an_unfolded_batch_normalization_joins_its_layer(tmp_path, layer, target):
+    model = Model()
+    x = model.qdq(model.input([1, 8, 6, 6] if layer == "conv" else [5, 32]))
+    y = model.conv(x, 6, 3, name="layer") if layer == "conv" else model.gemm(x, 6, name="layer")
+    gamma = np.float32([1.5, -0.7, 0, 0.2, -2, 1e-6])
+    beta, mean, variance = model.rng.uniform(0.2, 1, [3, 6]).astype(np.float32)
+    y = model.node("BatchNormalization", y, gamma, beta, mean, variance, name="norm")
+    path = model.save(tmp_path / "m.onnx", model.quantize(model.node("Relu", y)))
+    nodes = nodes_by_name(compile_report(path))
+    assert nodes["layer"]["device"] == nodes["norm"]["device"] == "npu"
+    npuc("verify", path, "--target", target)
+    (actual,) = run_once(tmp_path, path, model.feeds.values(), "--target", target)
+    np.testing.assert_allclose(actual.astype(int), run_onnxruntime(path, model.feeds)[0], atol=1)

@@ -22,9 +22,10 @@ static uint64_t graph_count(void)
 /* These change the order of float operations. All others must keep every bit. */
 static bool reassociates(const npuc_pass *pass)
 {
-    return pass == &npuc_pass_fold_bias || pass == &npuc_pass_fold_scales ||
-           pass == &npuc_pass_fold_flatten || pass == &npuc_pass_channels_last ||
-           pass == &npuc_pass_form_depthwise || pass == &npuc_pass_form_real_products;
+    return pass == &npuc_pass_fold_bias || pass == &npuc_pass_fold_factors ||
+           pass == &npuc_pass_fold_scales || pass == &npuc_pass_fold_flatten ||
+           pass == &npuc_pass_channels_last || pass == &npuc_pass_form_depthwise ||
+           pass == &npuc_pass_form_real_products;
 }
 
 static void show(const char *title, const npuc_graph *graph)
