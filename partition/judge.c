@@ -60,7 +60,7 @@ static npuc_verdict judge_conversion(const npuc_node *node, const char *device)
         return npuc_reject(NPUC_RULE_FLOAT_BOUNDARY, "to avoid this step, give the model an integer output",
                            "the output is float32, and the NPU of %s writes only integers", device);
     return npuc_reject(NPUC_RULE_FLOAT_BOUNDARY, NULL,
-                       "it converts %s to %s, and the NPU of %s has no floating point",
+                       "it is part of a conversion from %s to %s, and the NPU of %s has no floating point",
                        npuc_dtype_name(operand->type.dtype), npuc_dtype_name(node->type.dtype), device);
 }
 

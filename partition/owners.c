@@ -12,11 +12,11 @@ typedef struct carriers {
     bool is_quantized; /* a QuantizeLinear follows it */
 } carriers;
 
-/* A conversion is on the CPU because of its neighbours, so any other reason says more. A convolution or
- * matrix product is what its source node is about, so its reason says most. */
+/* A conversion or an idle step is on the CPU because of its neighbours, so any other reason says more. A
+ * convolution or matrix product is what its source node is about, so its reason says most. */
 static int weight_of(const npuc_node *node, const npuc_verdict *reason)
 {
-    if (reason->rule == NPUC_RULE_FLOAT_BOUNDARY)
+    if (reason->rule == NPUC_RULE_FLOAT_BOUNDARY || reason->rule == NPUC_RULE_NO_WORK)
         return 1;
     return node->op == NPUC_OP_CONV || node->op == NPUC_OP_MATMUL ? 3 : 2;
 }

@@ -95,6 +95,28 @@ static npuc_status form_subgraphs(planner *p)
     return NPUC_OK;
 }
 
+/* A subgraph that completes no source node, such as the maximum inside a float LogSoftmax, saves the CPU less
+ * than the two hand-overs cost. */
+static npuc_status form_useful_subgraphs(planner *p)
+{
+    for (bool dropped = true; dropped;) {
+        NPUC_TRY(form_subgraphs(p));
+        NPUC_TRY(npuc_place_sources(p->arena, p->graph, p->options, p->choices, &p->plan, p->err));
+        dropped = false;
+        for (size_t i = 0; i < p->plan.subgraphs.count; i++) {
+            const npuc_subgraph *subgraph = &p->plan.subgraphs.items[i];
+            if (subgraph->device != NPUC_DEVICE_NPU || subgraph->operators > 0)
+                continue;
+            dropped = true;
+            NPUC_TRY(keep_on_cpu(
+                p, &subgraph->nodes,
+                npuc_reject(NPUC_RULE_NO_WORK, NULL,
+                            "the NPU could do only a part of it, and has no other work beside it")));
+        }
+    }
+    return NPUC_OK;
+}
+
 /* 1 for the largest NPU subgraph. Among equals the earlier one ranks first. */
 static int64_t rank_of(const planner *p, const npuc_subgraph *subgraph)
 {
@@ -180,8 +202,7 @@ npuc_status npuc_plan_build(npuc_arena *arena, const npuc_graph *graph, const np
     if (p.choices == NULL)
         return npuc_out_of_memory(err);
     NPUC_TRY(npuc_judge_nodes(arena, graph, options, p.choices, err));
-    NPUC_TRY(form_subgraphs(&p));
-    NPUC_TRY(npuc_place_sources(arena, graph, options, p.choices, &p.plan, err));
+    NPUC_TRY(form_useful_subgraphs(&p));
     NPUC_TRY(drop_subgraphs(&p));
     NPUC_TRY(npuc_place_sources(arena, graph, options, p.choices, &p.plan, err));
     NPUC_TRY(explain_subgraphs(&p));

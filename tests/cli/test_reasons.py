@@ -59,3 +59,11 @@ def test_dynamic_quantization_is_called_by_its_name(tmp_path):
     assert "dynamic quantization" in nodes_by_name(compile_report(path))["subject"]["reason"]
     result = npuc("compile", path, "--target", "imx93")
     assert "is quantized dynamically" in result.stderr and "is quantized dynamically" in result.stdout
+
+
+def test_a_fragment_of_a_cpu_node_is_no_subgraph(tmp_path):
+    model = Model()
+    y = model.node("LogSoftmax", model.qdq(model.input([2, 10])), name="subject")
+    report = compile_report(model.save(tmp_path / "m.onnx", model.qdq(y)))
+    assert [subgraph["device"] for subgraph in report["subgraphs"]] == ["cpu"]
+    assert "LogSoftmax has no integer form" in nodes_by_name(report)["subject"]["reason"]
