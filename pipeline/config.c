@@ -268,6 +268,12 @@ static npuc_status apply_entries(const npuc_config_reader *r, const entry_list *
                  : e->kind == PASS_GRAPH ? add_step(r, e->pass, e->settings)
                                          : npuc_config_read_partition(r, e->settings));
     }
+    if (r->config->steps.count == 0)
+        npuc_log_write(
+            r->log, NPUC_WARNING,
+            "%s: runs no graph pass, so quantized layers are computed in floating point on the CPU; "
+            "add {\"name\": \"init\"} as the first pass",
+            r->path);
     return NPUC_OK;
 }
 

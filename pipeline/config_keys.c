@@ -103,6 +103,15 @@ static void warn_if_unknown(const npuc_config_reader *reader, const cJSON *item,
             return;
         npuc_nearest_offer(&nearest, *known);
     }
+    for (size_t i = 0; i < NPUC_COUNT(partition_keys); i++) {
+        if (!npuc_same_key(item->string, partition_keys[i].key))
+            continue;
+        npuc_log_write(reader->log, NPUC_WARNING,
+                       "%s:%d: key '%s' is ignored here; it belongs in the partition pass's \"%s\"",
+                       reader->path, npuc_json_line(item), item->string,
+                       reader->config->is_vitis_ai ? "vaiml_config" : "config");
+        return;
+    }
     npuc_log_write(reader->log, NPUC_WARNING, "%s:%d: unknown key '%s' is ignored%s%s%s", reader->path,
                    npuc_json_line(item), item->string, nearest.best == NULL ? "" : "; did you mean '",
                    nearest.best == NULL ? "" : nearest.best, nearest.best == NULL ? "" : "'?");

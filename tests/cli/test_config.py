@@ -167,3 +167,18 @@ def test_bad_config(integer, tmp_path, message):
     result = npuc("compile", integer[0], "--config", tmp_path / "c.json", "-o", tmp_path / "m.npuc", status=1)
     assert message in result.stderr and result.stdout == ""
     assert [file.name for file in tmp_path.iterdir()] == ["c.json"]
+
+
+@pytest.mark.parametrize(
+    ("config", "warning"),
+    [
+        (
+            {"passes": ["init"], "device": "imx93"},
+            "'device' is ignored here; it belongs in the partition pass",
+        ),
+        ({"passes": ["init", {"name": "partition", "sram": 1}]}, "'sram' is ignored here"),
+        ({"passes": ["partition"]}, "runs no graph pass"),
+    ],
+)
+def test_a_config_that_cannot_do_what_it_means_is_told_so(integer, tmp_path, config, warning):
+    assert warning in npuc("compile", integer[0], "--config", write_json(tmp_path / "c.json", config)).stderr
