@@ -170,6 +170,15 @@ npuc_status npuc_file_write(const char *path, npuc_bytes contents, npuc_error *e
     return npuc_file_write_parts(path, &contents, 1, err);
 }
 
+npuc_status npuc_file_refuse_pointer(npuc_bytes contents, npuc_status status, npuc_error *err)
+{
+    static const char start[] = "version https://git-lfs";
+    if (contents.size < sizeof start - 1 || memcmp(contents.data, start, sizeof start - 1) != 0)
+        return NPUC_OK;
+    npuc_error_set(err, status, "is a Git LFS pointer, not the file itself");
+    return npuc_error_hint(err, "run 'git lfs pull' to fetch the real file");
+}
+
 bool npuc_path_exists(const char *path)
 {
     return access(path, F_OK) == 0;

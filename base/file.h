@@ -28,6 +28,10 @@ NPUC_MUST_USE npuc_status npuc_file_write_parts(const char *path, const npuc_byt
                                                 npuc_error *err);
 NPUC_MUST_USE npuc_status npuc_file_write(const char *path, npuc_bytes contents, npuc_error *err);
 
+/* Fails with `status`, and says how to fetch the file, if these bytes only stand in for it in a Git checkout.
+ */
+NPUC_MUST_USE npuc_status npuc_file_refuse_pointer(npuc_bytes contents, npuc_status status, npuc_error *err);
+
 bool npuc_path_exists(const char *path);
 bool npuc_path_is_folder(const char *path);
 

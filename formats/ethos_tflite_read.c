@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/checked.h"
+#include "base/file.h"
 #include "base/half.h"
 #include "formats/ethos_tflite.h"
 #include "formats/flatbuffer.h"
@@ -243,6 +244,7 @@ static kinds_text name_cpu_operators(const npuc_ethos_tflite_contents *contents)
 static npuc_status read_file(npuc_arena *arena, npuc_bytes file, bool use_model_order,
                              npuc_ethos_tflite_contents *out_contents, npuc_error *err)
 {
+    NPUC_TRY(npuc_file_refuse_pointer(file, NPUC_BAD_MODEL, err));
     if (!npuc_is_tflite(file))
         return npuc_fail(err, NPUC_BAD_MODEL,
                          "not a TFLite file: it lacks the identifier " NPUC_TFLITE_IDENTIFIER);

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/file.h"
+
 #define MAGIC "\x93NUMPY"
 enum {
     MAGIC_SIZE = sizeof MAGIC - 1,
@@ -158,10 +160,9 @@ static npuc_status check_magic(npuc_bytes file, npuc_error *err)
         npuc_error_set(err, NPUC_BAD_ARGUMENT, "is a zip archive such as an .npz file, not an .npy file");
         return npuc_error_hint(err, "unzip it, or save each array with numpy.save");
     }
+    NPUC_TRY(npuc_file_refuse_pointer(file, NPUC_BAD_ARGUMENT, err));
     npuc_error_set(err, NPUC_BAD_ARGUMENT, "%s, not an .npy file",
-                   file.size == 0                                 ? "is empty"
-                   : starts_with(file, "version https://git-lfs") ? "is a Git LFS pointer"
-                                                                  : "is in another format");
+                   file.size == 0 ? "is empty" : "is in another format");
     return npuc_error_hint(err, "write it with numpy.save");
 }
 

@@ -18,11 +18,7 @@ static const npuc_artifact_tensor *read_tensors(npuc_model *model, npuc_tensor_r
 
 static npuc_status load(npuc_model *model, npuc_bytes bytes, npuc_error *err)
 {
-    static const char lfs_pointer[] = "version https://git-lfs";
-    if (bytes.size >= sizeof lfs_pointer && memcmp(bytes.data, lfs_pointer, sizeof lfs_pointer - 1) == 0) {
-        npuc_error_set(err, NPUC_BAD_ARTIFACT, "a Git LFS pointer, not the compiled model itself");
-        return npuc_error_hint(err, "fetch the file with `git lfs pull`");
-    }
+    NPUC_TRY(npuc_file_refuse_pointer(bytes, NPUC_BAD_ARTIFACT, err));
     NPUC_TRY(npuc_fault_explain(npuc_artifact_load(bytes, &model->artifact), err));
     model->inputs = read_tensors(model, NPUC_ROLE_INPUT);
     model->outputs = read_tensors(model, NPUC_ROLE_OUTPUT);

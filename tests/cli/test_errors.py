@@ -103,3 +103,13 @@ def test_every_command_has_help():
         text = npuc(command, "--help").stdout
         assert text.startswith(f"usage: npuc {command} ") and text == npuc("help", command).stdout
     assert npuc("--version").stdout.startswith("npuc 0.")
+
+
+@pytest.mark.parametrize("name", ["m.npuc", "m.tflite", "x.npy"])
+def test_a_git_lfs_pointer_is_known_whatever_it_stands_for(integer, tmp_path, name):
+    path = tmp_path / name
+    path.write_bytes(LFS_POINTER)
+    model = integer[0] if name == "x.npy" else path
+    message = npuc("run", model, "--input", path, "--output", tmp_path / "out", status=1).stderr
+    assert f"{path}: is a Git LFS pointer" in message and "git lfs pull" in message
+    assert not (tmp_path / "out").exists()
