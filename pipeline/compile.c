@@ -92,11 +92,17 @@ static void store(const npuc_job *job, const lookup *l, npuc_compilation *compil
         npuc_log_write(&job->options->log, NPUC_WARNING, "the result is not cached: %s", err.message);
 }
 
-static npuc_status find_or_build(npuc_job *job, npuc_cpu_level level, lookup *l,
+static npuc_status compile_other_variants(npuc_job *job, npuc_error *err);
+
+/* The others come between the first variant's lookup and its store. So they are not the reason for its miss,
+ * and the entry's own report describes the result. */
+static npuc_status find_or_build(npuc_job *job, npuc_cpu_level level, bool is_first, lookup *l,
                                  npuc_compilation *compilation, npuc_error *err)
 {
     npuc_stored *stored = &compilation->stored;
     NPUC_TRY(look_up(job, l, stored, err));
+    if (is_first)
+        NPUC_TRY(compile_other_variants(job, err));
     if (!l->hit) {
         NPUC_TRY(npuc_build_model(job, level, false, &stored->model, err));
         NPUC_TRY(
@@ -111,15 +117,15 @@ static npuc_status find_or_build(npuc_job *job, npuc_cpu_level level, lookup *l,
     return NPUC_OK;
 }
 
-static npuc_status compile_variant(npuc_job *job, npuc_cpu_level level, npuc_compilation **out_compilation,
-                                   npuc_error *err)
+static npuc_status compile_variant(npuc_job *job, npuc_cpu_level level, bool is_first,
+                                   npuc_compilation **out_compilation, npuc_error *err)
 {
     npuc_compilation *compilation = calloc(1, sizeof *compilation);
     if (compilation == NULL)
         return npuc_out_of_memory(err);
     lookup l = {.identity = job->identity};
     l.identity.facts[NPUC_FACT_CPU] = npuc_cpu_level_name(level);
-    npuc_status status = find_or_build(job, level, &l, compilation, err);
+    npuc_status status = find_or_build(job, level, is_first, &l, compilation, err);
     npuc_buffer_release(&l.reason);
     if (status == NPUC_OK)
         *out_compilation = compilation;
@@ -128,18 +134,23 @@ static npuc_status compile_variant(npuc_job *job, npuc_cpu_level level, npuc_com
     return status;
 }
 
-npuc_status npuc_job_compile(npuc_job *job, npuc_compilation **out_compilation, npuc_error *err)
+static npuc_status compile_other_variants(npuc_job *job, npuc_error *err)
 {
-    /* The first goes last, so that the entry's own report describes the result. */
     const npuc_options *options = job->options;
     for (size_t i = 1; i < options->cpus.count && !options->no_cache; i++) {
         npuc_compilation *other;
-        NPUC_TRY(compile_variant(job, options->cpus.items[i], &other, err));
+        NPUC_TRY(compile_variant(job, options->cpus.items[i], false, &other, err));
         npuc_compilation_destroy(other);
     }
+    return NPUC_OK;
+}
+
+npuc_status npuc_job_compile(npuc_job *job, npuc_compilation **out_compilation, npuc_error *err)
+{
+    const npuc_options *options = job->options;
     npuc_cpu_level level =
         options->cpus.count > 0 ? options->cpus.items[0] : npuc_settings_board_cpu(&job->settings);
-    NPUC_TRY(compile_variant(job, level, out_compilation, err));
+    NPUC_TRY(compile_variant(job, level, true, out_compilation, err));
     npuc_report_announce((*out_compilation)->stored.report, &options->log);
     return NPUC_OK;
 }
