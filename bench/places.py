@@ -18,6 +18,10 @@ def code_generator() -> Path:
     return _built("libexec/npuc/npuc-codegen")
 
 
+def provider() -> Path:
+    return _built("lib/libonnxruntime_ep_npuc.so")
+
+
 def _built(name: str) -> Path:
     program = Path(os.environ.get("NPUC_BUILD") or ROOT / "build").resolve() / name
     if not program.exists():

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from bench.comparison import Comparison, Settings
-from bench.sections import cache_hit, compile_memory, compile_time, cpu, simulator
+from bench.sections import cache_hit, compile_memory, compile_time, cpu, provider, simulator
 
 
 class Section(Protocol):
@@ -21,6 +21,7 @@ SECTIONS: dict[str, Section] = {
     "cpu": cpu,
     "compile-time": compile_time,
     "cache-hit": cache_hit,
+    "provider": provider,
     "simulator": simulator,
     "compile-memory": compile_memory,
 }
