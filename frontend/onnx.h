@@ -36,6 +36,8 @@ void npuc_onnx_close(npuc_onnx *model);
 npuc_byte_ranges npuc_onnx_weight_bytes(const npuc_onnx *model);
 npuc_byte_ranges npuc_onnx_structure_bytes(const npuc_onnx *model);
 
+bool npuc_onnx_has_initializer(const npuc_onnx *model, const char *name);
+
 /* Settles the types of the inputs that must be fed. A symbolic first dimension becomes 1, with a note; any
  * other unknown dimension is an error that names the input and the --shape to give. The list lives in the
  * model. */

@@ -315,15 +315,38 @@ static npuc_status parse_file(const char *path, cJSON **out_root, npuc_error *er
     return status;
 }
 
-npuc_status npuc_config_load(const char *path, const npuc_log *log, npuc_config *out_config, npuc_error *err)
+static npuc_status read_root_for(const npuc_config_reader *r, cJSON *root, const char *target)
 {
+    if (target == NULL || !cJSON_IsObject(root))
+        return read_root(r, root);
+    bool has_targets = npuc_json_first(npuc_config_member(root, "targets")) != NULL;
+    cJSON_DeleteItemFromObject(root, "target");
+    cJSON *choice = has_targets ? cJSON_AddStringToObject(root, "target", target) : root;
+    if (choice == NULL)
+        return npuc_out_of_memory(r->err);
+    choice->valueint = npuc_json_line(root);
+    NPUC_TRY(read_root(r, root));
+    if (!has_targets && !r->config->is_vitis_ai)
+        return npuc_fail(r->err, NPUC_BAD_ARGUMENT, "target '%s' is no device, and %s has no \"targets\"",
+                         target, r->path);
+    return NPUC_OK;
+}
+
+npuc_status npuc_config_load(const npuc_options *options, npuc_config *out_config, npuc_error *err)
+{
+    static const char vitis_ai[] = "{\"passes\": [{\"name\": \"init\"}, {\"name\": \"vaiml_partition\"}]}";
     *out_config = (npuc_config){0};
-    const npuc_config_reader reader = {path, log, out_config, err};
-    if (path == NULL)
+    const char *path = options->config;
+    const npuc_config_reader reader = {path != NULL ? path : "the standard config", &options->log, out_config,
+                                       err};
+    if (path == NULL && !options->vitis_ai_by_default)
         return add_standard_steps(&reader, &(entry_list){0}, NULL);
     cJSON *root;
-    NPUC_TRY(parse_file(path, &root, err));
-    npuc_status status = read_root(&reader, root);
+    NPUC_TRY(path != NULL
+                 ? parse_file(path, &root, err)
+                 : npuc_json_parse(reader.path, (npuc_bytes){(const uint8_t *)vitis_ai, sizeof vitis_ai - 1},
+                                   &root, err));
+    npuc_status status = read_root_for(&reader, root, options->config_target);
     cJSON_Delete(root);
     return status;
 }

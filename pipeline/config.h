@@ -20,9 +20,10 @@ typedef struct npuc_config {
     const char *device_place; /* "<path>:<line>", if it names a device */
 } npuc_config;
 
-/* With a NULL path, gives the standard pipeline. A key that means nothing gets a warning with the nearest
- * that does; a value that means nothing is an error. Release the config whether or not this succeeds. */
-NPUC_MUST_USE npuc_status npuc_config_load(const char *path, const npuc_log *log, npuc_config *out_config,
+/* If the options name no file, gives the standard pipeline. A key that means nothing gets a warning with the
+ * nearest that does; a value that means nothing is an error. Release the config whether or not this succeeds.
+ */
+NPUC_MUST_USE npuc_status npuc_config_load(const npuc_options *options, npuc_config *out_config,
                                            npuc_error *err);
 void npuc_config_release(npuc_config *config);
 

@@ -49,7 +49,11 @@ struct npuc_options {
     double threshold_percent, min_offload_percent;
     int64_t max_partitions;
     bool optimize_size, no_cache, require_cache_hit;
-    bool recompile; /* replaces what the cache holds; set by the ONNX Runtime provider */
+
+    /* Only the ONNX Runtime provider sets these. */
+    bool recompile;            /* replaces what the cache holds */
+    bool vitis_ai_by_default;  /* without a config, Vitis AI's standard one applies */
+    const char *config_target; /* replaces the config's "target" */
 };
 
 /* The message names the value, but not the option, which the caller knows by its own spelling. */

@@ -73,7 +73,7 @@ npuc_status npuc_settings_resolve(const npuc_options *options, npuc_settings *ou
 {
     npuc_settings *settings = out_settings;
     *settings = (npuc_settings){0};
-    NPUC_TRY(npuc_config_load(options->config, &options->log, &settings->config, err));
+    NPUC_TRY(npuc_config_load(options, &settings->config, err));
     NPUC_TRY(load_target(options, settings, err));
     resolve_sram(options, settings);
     settings->threshold_percent = winner(options, settings, NPUC_OPTION_THRESHOLD)->threshold_percent;

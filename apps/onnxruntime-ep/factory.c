@@ -100,6 +100,7 @@ OrtStatus *CreateEpFactories(const char *registered_name, const OrtApiBase *base
     if (api == NULL)
         return base->GetApi(1)->CreateStatus(ORT_FAIL, "npuc: the provider needs ONNX Runtime 1.24 or newer");
     ort = api;
+    ort_version = base->GetVersionString();
     factory *made = capacity > 0 ? malloc(sizeof *made) : NULL;
     if (made == NULL)
         return ort->CreateStatus(ORT_FAIL, "npuc: out of memory");

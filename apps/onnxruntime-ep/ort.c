@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 const OrtApi *ort;
+const char *ort_version;
 
 npuc_status ep_check(OrtStatus *status, npuc_error *err)
 {

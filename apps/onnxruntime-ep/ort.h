@@ -15,6 +15,7 @@
 
 /* Set when the plugin is registered, and the same for every session of the process. */
 extern const OrtApi *ort;
+extern const char *ort_version;
 
 /* Takes over a status of ONNX Runtime's, which is NULL for success. */
 NPUC_MUST_USE npuc_status ep_check(OrtStatus *status, npuc_error *err);

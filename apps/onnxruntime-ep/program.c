@@ -100,12 +100,30 @@ static void drop_slot(slot **link)
     free(dropped);
 }
 
+/* An input that the model lacks would be passed over in silence. */
+static npuc_status bind(const ep_program *program, ep_variant *variant, npuc_error *err)
+{
+    NPUC_TRY(ep_variant_bind(variant, &program->ports, err));
+    for (size_t index = 0; index < program->ports.inputs.count; index++) {
+        bool is_known = false;
+        for (size_t i = 0; i < program->weights.count; i++)
+            is_known |= program->weights.items[i].index == index;
+        for (size_t i = 0; i < variant->inputs.count; i++)
+            is_known |=
+                variant->input_places[i].kind == EP_NODE_INPUT && variant->input_places[i].index == index;
+        if (!is_known)
+            return npuc_fail(err, NPUC_BAD_MODEL,
+                             "ONNX Runtime's graph has an input '%s', but the compiled model does not",
+                             program->ports.inputs.items[index]);
+    }
+    return NPUC_OK;
+}
+
 /* Takes over the variant, even if it fails. */
 static npuc_status add(ep_program *program, ep_variant *variant, npuc_error *err)
 {
     slot *added = malloc(sizeof *added);
-    npuc_status status =
-        added != NULL ? ep_variant_bind(variant, &program->ports, err) : npuc_out_of_memory(err);
+    npuc_status status = added != NULL ? bind(program, variant, err) : npuc_out_of_memory(err);
     if (status != NPUC_OK) {
         ep_variant_destroy(variant);
         free(added);

@@ -84,7 +84,7 @@ static npuc_status look_at_model(provider *p, const OrtGraph *graph, const ep_no
     NPUC_TRY(compile_first(p, err));
     if (p->source.is_static && p->first->stored.model == NULL)
         p->stage = SETTLED;
-    return NPUC_OK;
+    return ep_settings_anchor_cache(&p->settings, err);
 }
 
 static npuc_status claim(OrtEpGraphSupportInfo *claims, const OrtNode *const *nodes, size_t count,

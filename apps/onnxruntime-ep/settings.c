@@ -1,11 +1,14 @@
 #include "settings.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/number.h"
 #include "base/text.h"
 #include "log.h"
+#include "targets/target.h"
 
 typedef struct reader {
     ep_settings *settings;
@@ -187,16 +190,38 @@ static npuc_status settle_log_level(reader *r)
     return NPUC_OK;
 }
 
+static bool names_device(const char *name)
+{
+    for (const npuc_builtin_target *target = npuc_builtin_targets; target->name != NULL; target++)
+        if (npuc_same_key(name, target->name))
+            return true;
+    return npuc_ends_with_ignoring_case(name, ".xml");
+}
+
+/* In Vitis AI, `target` chooses among the config's "targets". In npuc's command line, it is the device. */
 static npuc_status settle_target(reader *r)
 {
     npuc_options *options = &r->settings->compile;
-    if (r->target == NULL)
+    const char *target = r->target;
+    if (target == NULL)
         return NPUC_OK;
-    if (r->settings->is_vitis_ai || options->target != NULL || options->config != NULL) {
+    if (names_device(target) && options->target != NULL && !npuc_same_key(target, options->target))
+        return npuc_fail(r->err, NPUC_BAD_ARGUMENT, "provider option 'device' is %s, but 'target' is %s",
+                         options->target, target);
+    if (names_device(target))
+        return npuc_options_assign(options, NPUC_OPTION_TARGET, target, r->err);
+    if (options->config != NULL) {
+        options->config_target = target;
+        return NPUC_OK;
+    }
+    if (r->settings->is_vitis_ai || npuc_same_key(target, "VAIML") || npuc_same_key(target, "X1") ||
+        npuc_same_key(target, "X2")) {
         ignore(r, "target");
         return NPUC_OK;
     }
-    return npuc_options_assign(options, NPUC_OPTION_TARGET, r->target, r->err);
+    npuc_error_set(r->err, NPUC_BAD_ARGUMENT,
+                   "provider option 'target': '%s' is no device, and there is no config_file", target);
+    return npuc_error_hint(r->err, "'npuc targets' lists the devices");
 }
 
 static bool entry_is(const OrtKeyValuePairs *entries, const char *key, const char *wanted)
@@ -213,6 +238,7 @@ static npuc_status read_entries(reader *r, const OrtKeyValuePairs *entries, cons
         return NPUC_OK;
     bool has_amd_name = strcmp(provider_name, EP_VITIS_AI_NAME) == 0;
     settings->is_vitis_ai = has_amd_name || entry_is(entries, "ep.npucexecutionprovider.vitisai", "1");
+    settings->compile.vitis_ai_by_default = settings->is_vitis_ai;
     settings->forbids_fallback = entry_is(entries, "session.disable_cpu_ep_fallback", "1");
     settings->writes_context = entry_is(entries, "ep.context_enable", "1");
     settings->embeds_context = !entry_is(entries, "ep.context_embed_mode", "0");
@@ -245,6 +271,16 @@ npuc_status ep_settings_read(const char *provider_name, const OrtSessionOptions 
     npuc_buffer_release(&r.ignored);
     ort->ReleaseKeyValuePairs(entries);
     return status;
+}
+
+npuc_status ep_settings_anchor_cache(ep_settings *settings, npuc_error *err)
+{
+    npuc_options *options = &settings->compile;
+    char here[PATH_MAX];
+    if (options->cache_dir == NULL || options->cache_dir[0] == '/' || getcwd(here, sizeof here) == NULL)
+        return NPUC_OK;
+    options->cache_dir = npuc_arena_printf(&options->arena, "%s/%s", here, options->cache_dir);
+    return options->cache_dir != NULL ? NPUC_OK : npuc_out_of_memory(err);
 }
 
 void ep_settings_release(ep_settings *settings)

@@ -1,5 +1,6 @@
 /* settings.h: what one session asked of the provider, by its options and the environment
- * (docs/onnxruntime.md). Once read, settings never change, so threads may share them. They must not be moved.
+ * (docs/onnxruntime.md). Settings do not change once the session exists, so threads may share them. They must
+ * not be moved.
  */
 #ifndef NPUC_EP_SETTINGS_H
 #define NPUC_EP_SETTINGS_H
@@ -37,5 +38,8 @@ NPUC_MUST_USE npuc_status ep_settings_read(const char *provider_name,
                                            const OrtSessionOptions *session_options,
                                            ep_settings *out_settings, npuc_error *err);
 void ep_settings_release(ep_settings *settings);
+
+/* Makes the cache folder absolute, for compiles that follow a change of the working directory. */
+NPUC_MUST_USE npuc_status ep_settings_anchor_cache(ep_settings *settings, npuc_error *err);
 
 #endif

@@ -1,10 +1,13 @@
 #include "source.h"
 
 #include "base/plain_locale.h"
+#include "base/text.h"
 #include "frontend/onnx_split.h"
 #include "log.h"
 #include "pipeline/epcontext.h"
 #include "pipeline/variants.h"
+
+#define FIRST_TO_PASS_ON_ALL_INPUTS "1.32" /* the oldest that is known to */
 
 enum {
     MAX_REFUSALS_SHOWN = 8
@@ -44,6 +47,29 @@ static npuc_status require_tensor(const OrtValueInfo *value, const OrtTensorType
     return NPUC_OK;
 }
 
+/* Older versions leave an input out of a fused node if only the branches or bodies of nodes read it. */
+static npuc_status require_passed_on(npuc_arena *arena, const OrtValueInfo *value, const char *name,
+                                     npuc_error *err)
+{
+    size_t count;
+    EP_TRY(ort->ValueInfo_GetValueNumConsumers(value, &count));
+    if (count == 0 || npuc_compare_naturally(ort_version, FIRST_TO_PASS_ON_ALL_INPUTS) >= 0)
+        return NPUC_OK;
+    const OrtNode **readers = NPUC_NEW(arena, const OrtNode *, count);
+    int64_t *positions = NPUC_NEW(arena, int64_t, count);
+    if (readers == NULL || positions == NULL)
+        return npuc_out_of_memory(err);
+    EP_TRY(ort->ValueInfo_GetValueConsumers(value, readers, positions, count));
+    for (size_t i = 0; i < count; i++)
+        if (positions[i] >= 0)
+            return NPUC_OK;
+    return npuc_fail(
+        err, NPUC_UNSUPPORTED,
+        "its input '%s' is read only inside an If, Loop or Scan, and ONNX Runtime %s does not pass such "
+        "an input to a provider; use version " FIRST_TO_PASS_ON_ALL_INPUTS " or newer",
+        name, ort_version);
+}
+
 static npuc_status declare_input(ep_source *source, const OrtValueInfo *value, npuc_error *err)
 {
     const OrtTensorTypeAndShapeInfo *info;
@@ -54,6 +80,7 @@ static npuc_status declare_input(ep_source *source, const OrtValueInfo *value, n
     if (shape == NULL)
         return npuc_out_of_memory(err);
     NPUC_TRY(ep_value_name(&source->arena, value, &shape->name, err));
+    NPUC_TRY(require_passed_on(&source->arena, value, shape->name, err));
     if (rank > NPUC_MAX_RANK)
         return npuc_fail(err, NPUC_UNSUPPORTED, "its input '%s' has more than %d dimensions", shape->name,
                          NPUC_MAX_RANK);
@@ -103,6 +130,17 @@ static npuc_status open_file(const ep_source *source, const char *path, npuc_onn
     return status;
 }
 
+/* Before IR version 4 weights are inputs too, and one that ONNX Runtime has optimised away looks like any
+ * other. */
+static void drop_weights(ep_shapes *declared, const npuc_onnx *model)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < declared->count; i++)
+        if (!npuc_onnx_has_initializer(model, declared->items[i].name))
+            declared->items[count++] = declared->items[i];
+    declared->count = count;
+}
+
 npuc_status ep_source_open(const ep_settings *settings, const OrtGraph *graph, ep_source *out_source,
                            npuc_error *err)
 {
@@ -129,6 +167,7 @@ npuc_status ep_source_open(const ep_settings *settings, const OrtGraph *graph, e
     npuc_onnx *model;
     NPUC_TRY(is_lent ? npuc_onnx_open_memory(path, lent_model, &model, err)
                      : open_file(source, path, &model, err));
+    drop_weights(&source->declared, model);
     return npuc_job_adopt(path, model, &settings->compile, &source->job, err);
 }
 

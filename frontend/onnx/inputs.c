@@ -56,6 +56,15 @@ static npuc_status declare_inputs(binder *bind)
     return NPUC_OK;
 }
 
+bool npuc_onnx_has_initializer(const npuc_onnx *model, const char *name)
+{
+    const Onnx__GraphProto *graph = model->proto->graph;
+    for (size_t i = 0; i < graph->n_initializer; i++)
+        if (strcmp(npuc_onnx_text(graph->initializer[i]->name), name) == 0)
+            return true;
+    return false;
+}
+
 static npuc_status hint_input_names(const binder *bind)
 {
     npuc_buffer names = {0};

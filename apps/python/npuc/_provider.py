@@ -1,7 +1,7 @@
 """Registers the execution provider with ONNX Runtime.
 
-The plugin does the work. What it cannot do from inside is done by wrapping the method that creates sessions: it
-is shown a model's bytes, answers to AMD's name, and is found by name on versions that list only their own.
+The plugin does the work. What it cannot do from inside is done by wrapping the method that creates sessions:
+it is shown a model's bytes, answers to AMD's name, and is found by name on versions that list only their own.
 """
 
 import contextlib
