@@ -33,9 +33,10 @@ double npuc_json_number(const cJSON *root, const char *path);
 uint64_t npuc_json_count(const cJSON *root, const char *path);
 const char *npuc_json_text(const cJSON *root, const char *path);
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): the first argument is declared */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared */
 #define NPUC_EACH_JSON(item, parent) \
     for (const cJSON *item = npuc_json_first(parent); item != NULL; item = item->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline const cJSON *npuc_json_first(const cJSON *parent)
 {
