@@ -86,10 +86,10 @@ static bool differs(const npuc_identity *before, const npuc_identity *now, int f
     return strcmp(before->facts[fact], now->facts[fact]) != 0;
 }
 
-/* Another target brings its own description and CPU, and saying so would hide the point. */
+/* Another target brings its own description, SRAM and CPU, and saying so would hide the point. */
 static bool follows_from_target(const npuc_identity *before, const npuc_identity *now, int fact)
 {
-    return (fact == NPUC_FACT_TARGET_DESCRIPTION || fact == NPUC_FACT_CPU) &&
+    return (fact == NPUC_FACT_TARGET_DESCRIPTION || fact == NPUC_FACT_SRAM || fact == NPUC_FACT_CPU) &&
            differs(before, now, NPUC_FACT_TARGET);
 }
 

@@ -94,6 +94,7 @@ def test_a_changed_attribute(integer, tmp_path, keyed):
         (["--sram", "1K"], "settings changed: sram from 393216 to 1024"),
         (["--optimize", "size"], "settings changed: optimize from speed to size"),
         (["--target", "ethos-u65-512"], "target changed from imx93 to ethos-u65-512"),
+        (["--target", "ethos-u55-128"], "target changed from imx93 to ethos-u55-128"),
         (["--cpu", "x86-64"], "CPU level changed from aarch64-dotprod to x86-64"),
         (["--shape", "1x8x6x6"], "input shapes changed from int8[1,8,12,12] to int8[1,8,6,6]"),
     ],
