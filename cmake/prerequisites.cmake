@@ -29,7 +29,7 @@ function(npuc_check_compiler)
   find_program(compiler NAMES ${names} NO_CACHE)
   if(NOT compiler)
     list(GET names 0 name)
-    npuc_refuse("a C compiler (${name} was not found; CC chooses another)"
+    npuc_refuse("a C compiler (${name}, or the one that CC names)"
                 ${NPUC_LLVM_PACKAGES} libc6-dev pkg-config ${NPUC_LIBRARY_PACKAGES} protobuf-c-compiler libonnx-dev)
   endif()
 endfunction()

@@ -4,6 +4,7 @@ import ctypes
 import gc
 import json
 import multiprocessing
+import os
 import pickle
 import re
 import sys
@@ -146,6 +147,18 @@ def test_threads_share_a_session(mixed, session):
     expected = [session.run(sample) for sample in samples]
     with ThreadPoolExecutor(6) as pool:
         np.testing.assert_array_equal(list(pool.map(session.run, samples * 20)), expected * 20)
+
+
+def test_other_threads_run_during_a_call(mixed, tmp_path):
+    """The compiler waits on a pipe that another thread of the same Python has to fill."""
+    os.mkfifo(tmp_path / "pipe.onnx")
+    script = (
+        "import npuc, pathlib, sys, threading; model, pipe = map(pathlib.Path, sys.argv[1:])\n"
+        "threading.Thread(target=pipe.write_bytes, args=[model.read_bytes()]).start()\n"
+        "npuc.compile(pipe, target='imx93')"
+    )
+    arguments = ["-c", script, mixed[0], tmp_path / "pipe.onnx"]
+    support.run_program(sys.executable, *arguments, cwd=support.ROOT / "apps/python", timeout=120)
 
 
 def test_a_forked_child_can_run(mixed, session):
