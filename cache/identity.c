@@ -24,6 +24,8 @@ static const struct {
     [NPUC_FACT_THRESHOLD] = {"threshold_gops_percent", "config changed: threshold_gops_percent", true},
     [NPUC_FACT_MAX_PARTITIONS] = {"max_num_partitions", "config changed: max_num_partitions", true},
     [NPUC_FACT_ON_CPU] = {"on_cpu", "settings changed: on-cpu", true},
+    [NPUC_FACT_BLOCKLIST] = {"ops_blocklist", "config changed: ops-blocklist", true},
+    [NPUC_FACT_SUBGRAPH_FILTER] = {"subgraph_filter", "config changed: its subgraph lists or limits"},
     [NPUC_FACT_SRAM] = {"sram", "settings changed: sram", true},
     [NPUC_FACT_OPTIMIZE] = {"optimize", "settings changed: optimize", true},
     [NPUC_FACT_REVISION] = {"revision", "npuc's revision changed"},

@@ -1,5 +1,24 @@
 #include "ir/source.h"
 
+#include <string.h>
+
+bool npuc_source_is_named(const npuc_source_node *source, const char *text)
+{
+    for (; source != NULL; source = source->merged)
+        if (strcmp(source->name, text) == 0 || strcmp(source->op, text) == 0)
+            return true;
+    return false;
+}
+
+bool npuc_source_is(const npuc_source_node *source, const char *forms)
+{
+    size_t length = strlen(source->form);
+    for (const char *at = forms; (at = strstr(at, source->form)) != NULL; at++)
+        if ((at == forms || at[-1] == ' ') && (at[length] == ' ' || at[length] == '\0'))
+            return true;
+    return false;
+}
+
 bool npuc_sources_single(npuc_arena *arena, uint32_t index, npuc_sources *out_sources)
 {
     const uint32_t *indices = npuc_arena_copy(arena, &index, sizeof index);

@@ -8,6 +8,14 @@
 
 #define NPUC_NO_SOURCE UINT32_MAX
 
+/* An input or output of a source node. */
+typedef struct npuc_source_tensor {
+    const char *name;              /* "" if it is left out */
+    const struct npuc_node *value; /* in the graph as imported, perhaps dead there; NULL if there is none */
+    uint32_t producer;             /* NPUC_NO_SOURCE for a model input or a constant */
+    bool is_model_output;
+} npuc_source_tensor;
+
 /* One counted operator of the source model. Constant is not counted. A DequantizeLinear has one entry for
  * each reader; its graph node carries the first, which is the model output's if it feeds one. */
 typedef struct npuc_source_node {
@@ -18,7 +26,21 @@ typedef struct npuc_source_node {
     /* The node whose device this one shares, or NPUC_NO_SOURCE: a DequantizeLinear follows its reader, and a
      * QuantizeLinear its producer unless that is a DequantizeLinear. Following never goes in a circle. */
     uint32_t follows;
+
+    /* These are set only by a front end. */
+    const char *form; /* the plain operator that a quantized or custom one stands for, or else `op` */
+    uint64_t amd_ops; /* `ops` as AMD's tools count it */
+    const npuc_source_tensor *inputs, *outputs;
+    size_t input_count, output_count;
+    /* In a list in which nodes were merged: a chain of those that this one stands for. */
+    const struct npuc_source_node *merged;
 } npuc_source_node;
+
+/* Whether `text` is the name or the operator type of the node, or of one that was merged into it. */
+bool npuc_source_is_named(const npuc_source_node *source, const char *text);
+
+/* Whether the node's form is one of these words, which are between single spaces. */
+bool npuc_source_is(const npuc_source_node *source, const char *forms);
 
 typedef NPUC_LIST(npuc_source_node) npuc_source_list;
 

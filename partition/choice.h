@@ -25,6 +25,10 @@ NPUC_MUST_USE npuc_status npuc_judge_nodes(npuc_arena *arena, const npuc_graph *
 NPUC_MUST_USE npuc_status npuc_assign_phases(npuc_arena *arena, const npuc_graph *graph, npuc_choice *choices,
                                              uint32_t *out_phase_count, npuc_error *err);
 
+/* Whether a subgraph meets the filter's conditions. Its operators must have been counted. */
+npuc_verdict npuc_filter_subgraph(const npuc_graph *graph, const npuc_subgraph_filter *filter,
+                                  const npuc_choice *choices, const npuc_subgraph *subgraph);
+
 /* Gives each source node one owner, and from that counts the operators and OPs of the subgraphs and the plan.
  */
 NPUC_MUST_USE npuc_status npuc_place_sources(npuc_arena *arena, const npuc_graph *graph,

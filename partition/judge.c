@@ -1,44 +1,49 @@
 /* The first stage of partitioning: which nodes may run on the NPU, one by one. */
-#include <string.h>
-
 #include "base/text.h"
 #include "partition/choice.h"
 
-static bool is_requested(const npuc_source_node *source, const char *request)
-{
-    return strcmp(source->name, request) == 0 || strcmp(source->op, request) == 0;
-}
+typedef struct request {
+    const char *text; /* NULL if there is none */
+    npuc_rule rule;
+} request;
 
-static npuc_status fail_unmatched(const npuc_source_list *sources, const char *request, npuc_error *err)
+static npuc_status fail_unmatched(const npuc_source_list *sources, const char *text, npuc_error *err)
 {
-    npuc_nearest nearest = {request};
+    npuc_nearest nearest = {text};
     for (size_t i = 0; i < sources->count; i++) {
         npuc_nearest_offer(&nearest, sources->items[i].op);
         npuc_nearest_offer(&nearest, sources->items[i].name);
     }
-    npuc_error_set(err, NPUC_BAD_ARGUMENT, "--on-cpu: the model has no node or operator type '%s'", request);
+    npuc_error_set(err, NPUC_BAD_ARGUMENT, "--on-cpu: the model has no node or operator type '%s'", text);
     if (nearest.best != NULL)
         return npuc_error_hint(err, "did you mean '%s'?", nearest.best);
     return npuc_error_hint(err, "'npuc compile --json' lists the nodes");
 }
 
+/* Gives the request to each source node that it names, and returns whether there is one. */
+static bool match_request(const npuc_source_list *sources, request wanted, request *requests)
+{
+    bool matched = false;
+    for (uint32_t i = 0; i < sources->count; i++) {
+        if (!npuc_source_is_named(&sources->items[i], wanted.text))
+            continue;
+        matched = true;
+        /* A follower runs wherever its leader does, so the leader has to move too. */
+        for (uint32_t at = i; at != NPUC_NO_SOURCE; at = sources->items[at].follows)
+            requests[at] = wanted;
+    }
+    return matched;
+}
+
 /* Sets, by source node, the request that keeps it on the CPU. */
 static npuc_status match_requests(const npuc_source_list *sources, const npuc_plan_options *options,
-                                  const char **requests, npuc_error *err)
+                                  request *requests, npuc_error *err)
 {
-    for (size_t r = 0; r < options->on_cpu_count; r++) {
-        bool matched = false;
-        for (uint32_t i = 0; i < sources->count; i++) {
-            if (!is_requested(&sources->items[i], options->on_cpu[r]))
-                continue;
-            matched = true;
-            /* A follower runs wherever its leader does, so the leader has to move too. */
-            for (uint32_t at = i; at != NPUC_NO_SOURCE; at = sources->items[at].follows)
-                requests[at] = options->on_cpu[r];
-        }
-        if (!matched)
-            return fail_unmatched(sources, options->on_cpu[r], err);
-    }
+    for (size_t i = 0; i < options->blocklist.count; i++)
+        match_request(sources, (request){options->blocklist.items[i], NPUC_RULE_BLOCKLIST}, requests);
+    for (size_t i = 0; i < options->on_cpu_count; i++)
+        if (!match_request(sources, (request){options->on_cpu[i], NPUC_RULE_ON_CPU}, requests))
+            return fail_unmatched(sources, options->on_cpu[i], err);
     return NPUC_OK;
 }
 
@@ -75,12 +80,14 @@ static npuc_verdict judge_support(const npuc_node *node, const npuc_plan_options
 }
 
 static npuc_verdict judge_requests(const npuc_node *node, const npuc_plan_options *options,
-                                   const char *const *requests)
+                                   const request *requests)
 {
-    for (size_t i = 0; i < node->sources.count; i++)
-        if (requests[node->sources.indices[i]] != NULL)
-            return npuc_reject(NPUC_RULE_ON_CPU, NULL, "its layer was kept there by --on-cpu %s",
-                               requests[node->sources.indices[i]]);
+    for (size_t i = 0; i < node->sources.count; i++) {
+        request wanted = requests[node->sources.indices[i]];
+        if (wanted.text != NULL)
+            return npuc_reject(wanted.rule, NULL, "its layer was kept there by %s%s",
+                               wanted.rule == NPUC_RULE_ON_CPU ? "--on-cpu " : "ops-blocklist=", wanted.text);
+    }
     for (size_t i = 0; i < options->eviction_count; i++)
         if (options->evictions[i].node == node)
             return npuc_reject(NPUC_RULE_COMPILE_ERROR, NULL, "it failed to compile for the NPU: %s",
@@ -109,7 +116,7 @@ static const npuc_verdict *reason_of_cpu_neighbour(const npuc_node *node, const 
 npuc_status npuc_judge_nodes(npuc_arena *arena, const npuc_graph *graph, const npuc_plan_options *options,
                              npuc_choice *choices, npuc_error *err)
 {
-    const char **requests = NPUC_NEW(arena, const char *, graph->source_nodes.count);
+    request *requests = NPUC_NEW(arena, request, graph->source_nodes.count);
     if (requests == NULL)
         return npuc_out_of_memory(err);
     NPUC_TRY(match_requests(&graph->source_nodes, options, requests, err));

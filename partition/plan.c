@@ -117,6 +117,21 @@ static npuc_status form_useful_subgraphs(planner *p)
     return NPUC_OK;
 }
 
+static npuc_status filter_subgraphs(planner *p)
+{
+    for (size_t i = 0; i < p->plan.subgraphs.count; i++) {
+        npuc_subgraph *subgraph = &p->plan.subgraphs.items[i];
+        if (subgraph->device != NPUC_DEVICE_NPU)
+            continue;
+        npuc_verdict verdict = npuc_filter_subgraph(p->graph, &p->options->filter, p->choices, subgraph);
+        if (verdict.rule == NPUC_RULE_NONE)
+            continue;
+        NPUC_TRY(keep_on_cpu(p, &subgraph->nodes, verdict));
+        subgraph->device = NPUC_DEVICE_CPU;
+    }
+    return NPUC_OK;
+}
+
 /* 1 for the largest NPU subgraph. Among equals the earlier one ranks first. */
 static int64_t rank_of(const planner *p, const npuc_subgraph *subgraph)
 {
@@ -203,6 +218,7 @@ npuc_status npuc_plan_build(npuc_arena *arena, const npuc_graph *graph, const np
         return npuc_out_of_memory(err);
     NPUC_TRY(npuc_judge_nodes(arena, graph, options, p.choices, err));
     NPUC_TRY(form_useful_subgraphs(&p));
+    NPUC_TRY(filter_subgraphs(&p));
     NPUC_TRY(drop_subgraphs(&p));
     NPUC_TRY(npuc_place_sources(arena, graph, options, p.choices, &p.plan, err));
     NPUC_TRY(explain_subgraphs(&p));

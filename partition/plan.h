@@ -3,6 +3,7 @@
 #ifndef NPUC_PARTITION_PLAN_H
 #define NPUC_PARTITION_PLAN_H
 
+#include "base/file.h"
 #include "partition/subgraph.h"
 #include "partition/verdict.h"
 
@@ -11,6 +12,12 @@ typedef struct npuc_eviction {
     const npuc_node *node;
     const char *cause;
 } npuc_eviction;
+
+/* Conditions that a subgraph must meet before the cap ranks it. An empty list, or a limit of 0, is none. */
+typedef struct npuc_subgraph_filter {
+    npuc_names included, excluded;
+    int64_t max_inputs, max_outputs, min_operators;
+} npuc_subgraph_filter;
 
 typedef struct npuc_plan_options {
     const char *device_name;
@@ -22,6 +29,8 @@ typedef struct npuc_plan_options {
     bool cap_by_operators; /* the cap keeps the subgraphs with most operators, and not those with most OPs */
     const char *const *on_cpu; /* names or operator types of source nodes */
     size_t on_cpu_count;
+    npuc_names blocklist; /* as `on_cpu`, but an entry need not match anything */
+    npuc_subgraph_filter filter;
     const npuc_eviction *evictions;
     size_t eviction_count;
 } npuc_plan_options;

@@ -24,6 +24,9 @@ static const char *const rule_names[NPUC_RULE_COUNT] = {
     [NPUC_RULE_THRESHOLD] = "threshold",
     [NPUC_RULE_MAX_PARTITIONS] = "max-partitions",
     [NPUC_RULE_COMPILE_ERROR] = "compile-error",
+    [NPUC_RULE_BLOCKLIST] = "blocklist",
+    [NPUC_RULE_SUBGRAPH_LIST] = "subgraph-list",
+    [NPUC_RULE_SUBGRAPH_SIZE] = "subgraph-size",
 };
 
 const char *npuc_rule_name(npuc_rule rule)

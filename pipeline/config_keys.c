@@ -20,50 +20,6 @@ static const struct {
     {"optimize", NPUC_OPTION_OPTIMIZE},
 };
 
-/* Spelt right, but they steer AMD's toolchain. */
-static const char *const vitis_ai_keys[] = {
-    "ai_analyzer_profiling",
-    "ai_analyzer_visualization",
-    "aie_single_core_compiler",
-    "aiecompiler_args",
-    "backend_args",
-    "compile_flow",
-    "debug",
-    "device_batch_size",
-    "dp_size",
-    "enable_batch",
-    "enable_f16_to_bf16_conversion",
-    "enable_f32_to_bf16_conversion",
-    "enable_f32_to_f16_conversion",
-    "exclude_subgraphs",
-    "experiment_features",
-    "experiments",
-    "fatal_error_on_exception",
-    "fe_args",
-    "fe_experiment",
-    "force",
-    "group_args",
-    "include_subgraphs",
-    "keep_outputs",
-    "log_level",
-    "logging_level",
-    "max_num_inputs",
-    "max_num_outputs",
-    "min_subgraph_size",
-    "model_type",
-    "no_failsafe",
-    "optimize_level",
-    "output_type",
-    "override_batch_size",
-    "partition_strategy",
-    "preferred_data_storage",
-    "runner_type",
-    "single_archive",
-    "tp_size",
-    "use_aieir_be",
-    "vaiml_model_path",
-};
-
 npuc_status npuc_config_blame(const npuc_config_reader *reader, const cJSON *item)
 {
     if (reader->err->status != NPUC_NO_MEMORY)
@@ -166,28 +122,16 @@ static npuc_status read_value(const npuc_config_reader *reader, npuc_option opti
     return NPUC_OK;
 }
 
-static void note_ignored(const npuc_config_reader *reader, const cJSON *object)
-{
-    npuc_buffer list = {0};
-    for (size_t i = 0; i < NPUC_COUNT(vitis_ai_keys); i++)
-        if (npuc_config_member(object, vitis_ai_keys[i]) != NULL)
-            npuc_buffer_printf(&list, "%s%s", list.size > 0 ? ", " : "", vitis_ai_keys[i]);
-    if (list.size > 0)
-        npuc_log_write(reader->log, NPUC_NOTE, "%s: these Vitis AI options are ignored: %s", reader->path,
-                       npuc_buffer_text(&list));
-    npuc_buffer_release(&list);
-}
-
 npuc_status npuc_config_read_partition(const npuc_config_reader *reader, const cJSON *object)
 {
     if (object == NULL)
         return NPUC_OK;
-    const char *known[NPUC_COUNT(partition_keys) + NPUC_COUNT(vitis_ai_keys) + 1] = {0};
+    const char *known[NPUC_COUNT(partition_keys) + NPUC_VITIS_KEY_COUNT + 1] = {0};
     for (size_t i = 0; i < NPUC_COUNT(partition_keys); i++)
         known[i] = partition_keys[i].key;
-    memcpy(known + NPUC_COUNT(partition_keys), vitis_ai_keys, sizeof vitis_ai_keys);
+    for (size_t i = 0; i < NPUC_VITIS_KEY_COUNT; i++)
+        known[NPUC_COUNT(partition_keys) + i] = npuc_config_vitis_key(i);
     NPUC_TRY(npuc_config_check_keys(reader, object, known));
-    note_ignored(reader, object);
 
     for (size_t i = 0; i < NPUC_COUNT(partition_keys); i++) {
         npuc_option option = partition_keys[i].option;
@@ -199,7 +143,7 @@ npuc_status npuc_config_read_partition(const npuc_config_reader *reader, const c
             NPUC_TRY(read_value(reader, option, item));
         }
     }
-    return NPUC_OK;
+    return npuc_config_read_vitis(reader, object);
 }
 
 npuc_status npuc_config_read_step(const npuc_config_reader *reader, const npuc_pass *pass,

@@ -1,4 +1,4 @@
-/* pipeline/config_reader.h: what the two halves of the config reader share. Messages start with
+/* pipeline/config_reader.h: what the parts of the config reader share. Messages start with
  * "<path>:<line>". */
 #ifndef NPUC_PIPELINE_CONFIG_READER_H
 #define NPUC_PIPELINE_CONFIG_READER_H
@@ -28,5 +28,13 @@ NPUC_MUST_USE npuc_status npuc_config_check_keys(const npuc_config_reader *reade
 NPUC_MUST_USE npuc_status npuc_config_read_partition(const npuc_config_reader *reader, const cJSON *object);
 NPUC_MUST_USE npuc_status npuc_config_read_step(const npuc_config_reader *reader, const npuc_pass *pass,
                                                 const cJSON *object, npuc_pass_step *out_step);
+
+/* The keys of the partition pass that come from Vitis AI. Reading them notes those that are ignored. */
+enum {
+    NPUC_VITIS_KEY_COUNT = 40
+};
+
+const char *npuc_config_vitis_key(size_t index);
+NPUC_MUST_USE npuc_status npuc_config_read_vitis(const npuc_config_reader *reader, const cJSON *object);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "ir/text.h"
+#include "pipeline/planning.h"
 
 /* A dump is for reading, so weights are only summarised. */
 enum {
@@ -58,6 +59,7 @@ npuc_status npuc_job_bind(npuc_job *job, const npuc_input_shape *shapes, size_t 
 
 void npuc_job_drop_graphs(npuc_job *job)
 {
+    npuc_planned_release(&job->planned);
     npuc_graph_destroy(job->graph);
     npuc_graph_destroy(job->imported);
     job->graph = job->imported = NULL;
@@ -128,6 +130,7 @@ npuc_status npuc_job_prepare(npuc_job *job, npuc_error *err)
     const npuc_log *log = &job->options->log;
     npuc_log_write(log, NPUC_PROGRESS, "importing %s", job->path);
     NPUC_TRY(npuc_onnx_import(job->onnx, &job->inputs, log, &job->imported, err));
+    NPUC_TRY(npuc_job_plan(job, err));
     NPUC_TRY(npuc_graph_clone(job->imported, &job->graph, err));
     npuc_job_lap(job, "import");
     NPUC_TRY(dump(job, job->imported, 0, "import", err));

@@ -3,6 +3,7 @@
 #define NPUC_PIPELINE_JOB_H
 
 #include "cache/identity.h"
+#include "partition/planned.h"
 #include "pipeline/settings.h"
 
 typedef struct npuc_timing {
@@ -19,6 +20,7 @@ typedef struct npuc_job {
     npuc_bound_inputs inputs;
     npuc_identity identity;         /* but for the CPU, which each build has its own of */
     npuc_graph *imported, *graph;   /* before and after the passes; NULL until prepared */
+    npuc_planned planned;           /* for a planning target, once prepared */
     NPUC_LIST(npuc_timing) timings; /* one for each name, in the order of first use */
     double lap_start_ms;
 } npuc_job;

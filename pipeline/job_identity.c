@@ -45,6 +45,16 @@ static void write_names(const npuc_names *names, npuc_buffer *text)
         npuc_buffer_printf(text, "none");
 }
 
+static void write_filter(const npuc_subgraph_filter *filter, npuc_buffer *text)
+{
+    npuc_buffer_printf(text, "include ");
+    write_names(&filter->included, text);
+    npuc_buffer_printf(text, "; exclude ");
+    write_names(&filter->excluded, text);
+    npuc_buffer_printf(text, "; inputs %" PRId64 "; outputs %" PRId64 "; size %" PRId64, filter->max_inputs,
+                       filter->max_outputs, filter->min_operators);
+}
+
 static void write_shapes(const npuc_bound_inputs *inputs, npuc_buffer *text)
 {
     for (size_t i = 0; i < inputs->count; i++)
@@ -65,6 +75,8 @@ static void write_facts(const npuc_job *job, npuc_buffer texts[NPUC_FACT_COUNT])
     npuc_buffer_printf(&texts[NPUC_FACT_THRESHOLD], "%.15g", settings->threshold_percent);
     npuc_buffer_printf(&texts[NPUC_FACT_MAX_PARTITIONS], "%" PRId64, settings->max_partitions);
     write_names(&settings->on_cpu, &texts[NPUC_FACT_ON_CPU]);
+    write_names(&settings->config.vitis.blocklist, &texts[NPUC_FACT_BLOCKLIST]);
+    write_filter(&settings->config.vitis.filter, &texts[NPUC_FACT_SUBGRAPH_FILTER]);
     if (settings->target.sram_bytes == UINT64_MAX)
         npuc_buffer_printf(&texts[NPUC_FACT_SRAM], "unlimited");
     else

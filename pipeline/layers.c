@@ -17,6 +17,13 @@ static int64_t error_bound(const npuc_target *target, const npuc_node *node, con
                     by_id[node->id].on_npu ? npuc_npu_error_bound(target, node) : node->grid != NULL);
 }
 
+static bool is_planned_for_npu(const npuc_job *job, const npuc_node *node)
+{
+    const npuc_source_node *source = npuc_node_main_source(job->graph, node);
+    return npuc_target_only_plans(&job->settings.target) && source != NULL &&
+           npuc_planned_offloads(&job->planned, (uint32_t)(source - job->graph->source_nodes.items));
+}
+
 static void match_layers(npuc_layers *layers, npuc_layer *by_id)
 {
     const npuc_artifact *artifact = npuc_model_artifact(layers->model);
@@ -33,6 +40,7 @@ static void match_layers(npuc_layers *layers, npuc_layer *by_id)
             continue;
         layer->node = node;
         layer->bound = error_bound(&layers->job->settings.target, node, by_id);
+        layer->on_npu |= is_planned_for_npu(layers->job, node);
         /* Of several nodes that hold one value, the first computed it and the others moved it. */
         for (const npuc_origin *origin = node->origins; origin != NULL; origin = origin->next) {
             npuc_layer *original = &layers->by_imported_id[origin->node->id];

@@ -30,20 +30,12 @@ static npuc_status partition(attempt *a, npuc_lowering *lowering, npuc_error *er
     const npuc_settings *settings = &a->job->settings;
     const npuc_target *target = &settings->target;
     const npuc_support support = {check_on_target, target};
-    const npuc_plan_options options = {
-        .device_name = target->name,
-        .support = target->npu != NULL && !settings->config.partition_disabled ? &support : NULL,
-        .no_support_reason =
-            target->npu == NULL ? "the target has no NPU" : "the config disables the partition pass",
-        .subgraph_prefix = settings->config.is_vitis_ai ? "vaiml_par_" : "npu_par_",
-        .threshold_percent = settings->threshold_percent,
-        .max_partitions = settings->max_partitions,
-        .cap_by_operators = settings->config.is_vitis_ai,
-        .on_cpu = settings->on_cpu.items,
-        .on_cpu_count = settings->on_cpu.count,
-        .evictions = a->evictions.items,
-        .eviction_count = a->evictions.count,
-    };
+    npuc_plan_options options = npuc_settings_plan_options(settings);
+    if (target->npu == NULL)
+        options.no_support_reason = "the target has no NPU";
+    options.support = options.no_support_reason == NULL ? &support : NULL;
+    options.evictions = a->evictions.items;
+    options.eviction_count = a->evictions.count;
     lowering->eviction_count = a->evictions.count;
     NPUC_TRY(npuc_plan_build(&lowering->arena, a->job->graph, &options, &lowering->plan, err));
     npuc_job_lap(a->job, "partition");

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "formats/sha256.h"
+#include "pipeline/planning.h"
 
 enum {
     REPORT_FORMAT = 1,
@@ -69,10 +70,9 @@ static void write_tally(const npuc_tally *tally, npuc_json_place object)
     npuc_json_add_count(object, "offloaded", tally->offloaded);
 }
 
-static void write_partition(const npuc_settings *settings, const npuc_lowering *lowering,
+static void write_partition(const npuc_settings *settings, const npuc_plan *plan, size_t eviction_count,
                             npuc_json_place object)
 {
-    const npuc_plan *plan = &lowering->plan;
     npuc_json_add_text(object, "label", settings->config.is_vitis_ai ? "VAIML" : "NPU");
     npuc_json_add_number(object, "threshold_gops_percent", settings->threshold_percent);
     npuc_json_add_count(object, "max_num_partitions", (uint64_t)settings->max_partitions);
@@ -80,7 +80,7 @@ static void write_partition(const npuc_settings *settings, const npuc_lowering *
     npuc_json_add_count(object, "offloaded", plan->subgraph_counts.offloaded);
     npuc_json_add_count(object, "below_threshold", plan->subgraph_counts.below_threshold);
     npuc_json_add_count(object, "above_max", plan->subgraph_counts.above_cap);
-    npuc_json_add_count(object, "compile_errors", lowering->eviction_count);
+    npuc_json_add_count(object, "compile_errors", eviction_count);
 }
 
 static const char *device_name(const npuc_subgraph *subgraph)
@@ -88,6 +88,7 @@ static const char *device_name(const npuc_subgraph *subgraph)
     return subgraph == NULL ? "folded" : subgraph->device == NPUC_DEVICE_NPU ? "npu" : "cpu";
 }
 
+/* `streams` is NULL for a plan that has none. */
 static void write_subgraphs(const npuc_plan *plan, const npuc_stream *streams, npuc_json_place list)
 {
     for (size_t i = 0; i < plan->subgraphs.count; i++) {
@@ -98,7 +99,7 @@ static void write_subgraphs(const npuc_plan *plan, const npuc_stream *streams, n
         npuc_json_add_count(object, "operators", subgraph->operators);
         npuc_json_add_count(object, "ops", subgraph->ops);
         npuc_json_add_text(object, "reason", subgraph->reason);
-        if (subgraph->device == NPUC_DEVICE_NPU)
+        if (subgraph->device == NPUC_DEVICE_NPU && streams != NULL)
             npuc_json_add_count(object, "npu_cycles", (uint64_t)streams[i].estimate.total.cycles);
     }
 }
@@ -171,7 +172,9 @@ void npuc_report_write(const npuc_job *job, const npuc_lowering *lowering, const
                        size_t code_bytes, npuc_buffer *text)
 {
     const npuc_target *target = &job->settings.target;
-    const npuc_plan *plan = &lowering->plan;
+    bool only_plans = npuc_target_only_plans(target);
+    const npuc_plan *plan = only_plans ? &job->planned.plan : &lowering->plan;
+    const npuc_source_list *sources = &(only_plans ? job->planned.outline : job->graph)->source_nodes;
     npuc_identity identity = job->identity;
     identity.facts[NPUC_FACT_CPU] = npuc_cpu_level_name(lowering->cpu.level);
 
@@ -180,20 +183,22 @@ void npuc_report_write(const npuc_job *job, const npuc_lowering *lowering, const
     npuc_json_add_text(report, "target", target->name);
     npuc_json_add_text(report, "npu", target->npu == NULL ? NULL : target->npu->name);
     npuc_json_add_text(report, "cpu", identity.facts[NPUC_FACT_CPU]);
+    npuc_planning_report(job, report);
     write_model(job, npuc_json_add_object(report, "model"));
     write_ports(&job->graph->inputs, npuc_json_add_array(report, "inputs"));
     write_ports(&job->graph->outputs, npuc_json_add_array(report, "outputs"));
     write_tally(&plan->operators, npuc_json_add_object(report, "operators"));
     write_tally(&plan->ops, npuc_json_add_object(report, "ops"));
-    write_partition(&job->settings, lowering, npuc_json_add_object(report, "partition"));
-    write_subgraphs(plan, streams, npuc_json_add_array(report, "subgraphs"));
-    write_nodes(&job->graph->source_nodes, plan, npuc_json_add_array(report, "nodes"));
+    write_partition(&job->settings, plan, lowering->eviction_count,
+                    npuc_json_add_object(report, "partition"));
+    write_subgraphs(plan, only_plans ? NULL : streams, npuc_json_add_array(report, "subgraphs"));
+    write_nodes(sources, plan, npuc_json_add_array(report, "nodes"));
     write_memory(target, lowering, streams, code_bytes, npuc_json_add_object(report, "memory"));
-    write_estimate(target, plan, streams, npuc_json_add_object(report, "estimate"));
+    write_estimate(target, &lowering->plan, streams, npuc_json_add_object(report, "estimate"));
     /* A violation stops the compile, so an artifact never has one. */
     npuc_json_place check = npuc_json_add_object(report, "check");
     npuc_json_add_count(check, "violations", 0);
-    npuc_json_add_count(check, "streams", plan->subgraph_counts.offloaded);
+    npuc_json_add_count(check, "streams", lowering->plan.subgraph_counts.offloaded);
     npuc_identity_write(&identity, report);
     npuc_json_print(report.item, false, text);
     cJSON_Delete(report.item);

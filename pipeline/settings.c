@@ -20,12 +20,8 @@ static npuc_status load_target(const npuc_options *options, npuc_settings *setti
     }
     if (options->target != NULL)
         return err->status;
-    if (config->is_vitis_ai)
-        npuc_error_hint(
-            err, "npuc has no AMD devices; choose one from 'npuc targets' with --target or \"device\"");
-    if (config->device_place != NULL)
-        return npuc_error_prefix(err, "%s: device", config->device_place);
-    return npuc_error_prefix(err, "%s: the default device of a Vitis AI config", options->config);
+    return config->device_place == NULL ? err->status
+                                        : npuc_error_prefix(err, "%s: device", config->device_place);
 }
 
 /* Kept sorted, so that the order of the flags does not change the cache's identity. */
@@ -58,8 +54,8 @@ static void resolve_sram(const npuc_options *options, npuc_settings *settings)
     if (!chosen->given[NPUC_OPTION_SRAM])
         return;
     if (target->npu == NULL) {
-        npuc_log_write(&options->log, NPUC_WARNING, "sram is ignored, because target %s has no NPU",
-                       target->name);
+        npuc_log_write(&options->log, NPUC_WARNING, "sram is ignored, because target %s %s", target->name,
+                       npuc_target_only_plans(target) ? "only plans" : "has no NPU");
         return;
     }
     if (chosen->sram_bytes > target->sram_bytes)
@@ -89,6 +85,23 @@ npuc_status npuc_settings_resolve(const npuc_options *options, npuc_settings *ou
 void npuc_settings_release(npuc_settings *settings)
 {
     npuc_config_release(&settings->config);
+}
+
+npuc_plan_options npuc_settings_plan_options(const npuc_settings *settings)
+{
+    const npuc_config *config = &settings->config;
+    return (npuc_plan_options){
+        .device_name = settings->target.name,
+        .no_support_reason = config->partition_disabled ? "the config disables the partition pass" : NULL,
+        .subgraph_prefix = config->is_vitis_ai ? "vaiml_par_" : "npu_par_",
+        .threshold_percent = settings->threshold_percent,
+        .max_partitions = settings->max_partitions,
+        .cap_by_operators = config->is_vitis_ai,
+        .on_cpu = settings->on_cpu.items,
+        .on_cpu_count = settings->on_cpu.count,
+        .blocklist = config->vitis.blocklist,
+        .filter = config->vitis.filter,
+    };
 }
 
 npuc_cpu_level npuc_settings_board_cpu(const npuc_settings *settings)

@@ -21,6 +21,9 @@ NPUC_MUST_USE npuc_status npuc_settings_resolve(const npuc_options *options, npu
                                                 npuc_error *err);
 void npuc_settings_release(npuc_settings *settings);
 
+/* All that the partitioner is told, but for the back end's support and its evictions. */
+npuc_plan_options npuc_settings_plan_options(const npuc_settings *settings);
+
 /* The CPU of the target's board. */
 npuc_cpu_level npuc_settings_board_cpu(const npuc_settings *settings);
 

@@ -24,6 +24,11 @@ static void write_line(npuc_buffer *text, const char *label, const char *value)
     npuc_buffer_printf(text, "\n");
 }
 
+static bool only_plans(const cJSON *report)
+{
+    return cJSON_IsTrue(npuc_json_at(report, "planning_only"));
+}
+
 static void write_heading(const cJSON *report, const char *label, npuc_buffer *text)
 {
     npuc_buffer_printf(text, "--------- Final Summary of %s Pass ----------\n", label);
@@ -36,7 +41,12 @@ static void write_heading(const cJSON *report, const char *label, npuc_buffer *t
                npuc_json_text(report, "identity.revision"));
     write_line(text, "Model", npuc_json_text(report, "model.path"));
     write_line(text, "Model signature", npuc_json_text(report, "model.signature"));
-    write_line(text, "Device", npuc_json_text(report, "target"));
+    write_line(text, "Device", npuc_json_text(report, only_plans(report) ? "planning.family" : "target"));
+    if (only_plans(report)) {
+        write_line(text, "Model data type", npuc_json_text(report, "planning.model_data_type"));
+        write_line(text, "Device data type", npuc_json_text(report, "planning.device_data_type"));
+        return;
+    }
     if (!cJSON_IsTrue(npuc_json_at(report, "model.quantized"))) {
         npuc_buffer_printf(text, "Model data type: float32\nDevice data type: float32\n");
         return;
@@ -97,7 +107,12 @@ static void write_subgraphs(const cJSON *report, npuc_buffer *text)
 
 static bool has_npu(const cJSON *report)
 {
-    return npuc_json_text(report, "npu")[0] != '\0';
+    return npuc_json_text(report, "npu")[0] != '\0' || only_plans(report);
+}
+
+static bool lacks_floating_point(const cJSON *report)
+{
+    return !only_plans(report) && !cJSON_IsTrue(npuc_json_at(report, "model.quantized"));
 }
 
 static bool is_quantized_dynamically(const cJSON *report)
@@ -113,12 +128,12 @@ static const char *nothing_offloaded(const cJSON *report)
 {
     if (!has_npu(report) || npuc_json_count(report, "partition.offloaded") > 0)
         return NULL;
-    if (is_quantized_dynamically(report))
+    if (!only_plans(report) && is_quantized_dynamically(report))
         return "the model is quantized dynamically, but the NPU needs its scales at compile time, so all of "
                "it "
                "runs on the CPU. Quantize the float model statically instead "
                "(onnxruntime.quantization.quantize_static does that)";
-    if (!cJSON_IsTrue(npuc_json_at(report, "model.quantized")))
+    if (lacks_floating_point(report))
         return "the model computes in floating point, which the NPU cannot, so all of it runs on the CPU. It "
                "must be "
                "quantized first, to 8- or 16-bit activations with static scales "
@@ -165,13 +180,14 @@ static void write_size(const cJSON *report, const char *label, const char *path,
 
 static void write_resources(const cJSON *report, npuc_buffer *text)
 {
-    npuc_buffer_printf(text, "\nMemory\n");
+    npuc_buffer_printf(text, "\nMemory%s\n",
+                       only_plans(report) ? " (of the CPU code, not of the device)" : "");
     write_size(report, "SRAM", "memory.sram_bytes", text);
     write_size(report, "DRAM", "memory.dram_bytes", text);
     write_size(report, "Flash (commands and constants)", "memory.flash_bytes", text);
     npuc_buffer_printf(text, "    CPU code for %s: %s\n", npuc_json_text(report, "cpu"),
                        npuc_format_size(npuc_json_count(report, "memory.cpu_code_bytes")).text);
-    if (npuc_json_count(report, "partition.offloaded") == 0)
+    if (npuc_json_count(report, "partition.offloaded") == 0 || only_plans(report))
         return;
     npuc_buffer_printf(text, "\nEstimate (from a cycle model, not from silicon; CPU time is not included)\n");
     npuc_buffer_printf(text, "    NPU cycles: %s\n    NPU latency: %.3f ms at %g MHz\n",
@@ -204,6 +220,11 @@ void npuc_summary_write(const cJSON *report, npuc_buffer *text)
     write_heading(report, label, text);
     write_counts(report, label, text);
     write_subgraphs(report, text);
+    if (only_plans(report)) {
+        npuc_buffer_printf(text, "\nNote: ");
+        npuc_buffer_append_printable(text, npuc_json_text(report, "target"));
+        npuc_buffer_printf(text, " is a planning target: " NPUC_PLANNING_NOTE ".\n");
+    }
     if (cJSON_IsTrue(npuc_json_at(report, "target_is_default")))
         npuc_buffer_printf(text, "\nNote: no target was given, so this is for the default one.\n");
     if (warning != NULL)
@@ -220,9 +241,12 @@ void npuc_report_announce(const cJSON *report, const npuc_log *log)
         MAX_NOTES = 8
     };
     const char *path = npuc_json_text(report, "model.path"), *warning = nothing_offloaded(report);
+    if (only_plans(report))
+        npuc_log_write(log, NPUC_NOTE, "%s is a planning target: " NPUC_PLANNING_NOTE,
+                       npuc_json_text(report, "target"));
     if (warning != NULL)
         npuc_log_write(log, NPUC_WARNING, "%s: %s", path, warning);
-    if (!has_npu(report) || !cJSON_IsTrue(npuc_json_at(report, "model.quantized")))
+    if (!has_npu(report) || lacks_floating_point(report))
         return;
     /* The conversions at a float input and output are expected, and only the summary lists them. */
     size_t count = 0, shown = 0;

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "formats/ethos_tflite.h"
 #include "pipeline/artifact_writer.h"
+#include "pipeline/planning.h"
 #include "pipeline/report.h"
 #include "runtime/model.h"
 
@@ -56,6 +57,7 @@ static const npuc_ethos_tflite_tensor *export_tensors(npuc_arena *arena, const n
 npuc_status npuc_tflite_export(const npuc_stored *stored, npuc_buffer *out, npuc_error *err)
 {
     const npuc_artifact *artifact = npuc_model_artifact(stored->model);
+    NPUC_TRY(npuc_require_board_code(stored->report, err));
     if (artifact->info.npu_config_word == 0) {
         npuc_error_set(err, NPUC_UNSUPPORTED,
                        "target %s has no Ethos-U, so there is no command stream to export",

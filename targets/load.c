@@ -126,6 +126,26 @@ static npuc_status read_external(reader *r)
     return read_port(r, &r->target->timing.ports[NPUC_PORT_EXTERNAL]);
 }
 
+static npuc_status read_planning(reader *r)
+{
+    NPUC_TRY(read_text(r, "family", &r->target->planning_family));
+    if (r->target->planning_family == NULL || r->target->planning_family[0] == '\0')
+        return npuc_fail(r->err, NPUC_BAD_TARGET, "needs a family, such as family=\"ve2\"");
+    return NPUC_OK;
+}
+
+static npuc_status read_operators(reader *r)
+{
+    bool adds = strcmp(npuc_xml_name(r->element), "operators") == 0;
+    const char *types = adds ? "" : NULL, *basis = adds ? npuc_basis_names[NPUC_BASIS_INFERRED] : NULL;
+    NPUC_TRY(read_text(r, "types", &types));
+    NPUC_TRY(read_text(r, "basis", &basis));
+    const char *names = npuc_xml_text(r->arena, r->element);
+    if (names == NULL)
+        return npuc_out_of_memory(r->err);
+    return npuc_operator_table_edit(r->arena, &r->target->operators, names, types, basis, r->err);
+}
+
 #define PORT_ATTRIBUTES "bytes-per-cycle", "read-latency", "write-latency", "burst", "max-reads", "max-writes"
 
 static const struct element_kind {
@@ -133,18 +153,26 @@ static const struct element_kind {
     npuc_status (*read)(reader *r);
     const char *attributes[8];
 } element_kinds[] = {
-    {"description", read_description, {NULL}},           {"cpu", read_cpu, {"name"}},
-    {"npu", read_npu, {"config", "clock-mhz", "arena"}}, {"sram", read_sram, {"size", PORT_ATTRIBUTES}},
-    {"flash", read_external, {PORT_ATTRIBUTES}},         {"dram", read_external, {PORT_ATTRIBUTES}},
+    {"description", read_description, {NULL}},
+    {"cpu", read_cpu, {"name"}},
+    {"npu", read_npu, {"config", "clock-mhz", "arena"}},
+    {"sram", read_sram, {"size", PORT_ATTRIBUTES}},
+    {"flash", read_external, {PORT_ATTRIBUTES}},
+    {"dram", read_external, {PORT_ATTRIBUTES}},
+    {"planning", read_planning, {"family"}},
+    {"operators", read_operators, {"types", "basis"}},
+    {"unsupported", read_operators, {"types"}},
 };
 
-/* Only a description holds text, and no element holds others, so anything else inside would be lost. */
+/* Only a description and a list of operators hold text, and no element holds others, so anything else inside
+ * would be lost. */
 static npuc_status require_no_content(const reader *r, const struct element_kind *kind)
 {
     for (const xmlNode *child = r->element->children; child != NULL; child = child->next) {
         bool text =
             (child->type == XML_TEXT_NODE || child->type == XML_CDATA_SECTION_NODE) && !xmlIsBlankNode(child);
-        if (child->type == XML_ELEMENT_NODE || (text && kind->read != read_description))
+        if (child->type == XML_ELEMENT_NODE ||
+            (text && kind->read != read_description && kind->read != read_operators))
             return npuc_fail(r->err, NPUC_BAD_TARGET, "has content, but its values must be attributes");
     }
     return NPUC_OK;
@@ -162,7 +190,7 @@ static npuc_status read_element(reader *r, bool seen[NPUC_COUNT(element_kinds)])
             if (seen[j] && element_kinds[j].read == kind->read)
                 return npuc_fail(r->err, NPUC_BAD_TARGET, "the target already has a <%s>",
                                  element_kinds[j].name);
-        seen[i] = true;
+        seen[i] = kind->read != read_operators;
         NPUC_TRY(npuc_xml_require_attributes(r->element, kind->attributes, r->err));
         NPUC_TRY(require_no_content(r, kind));
         return kind->read(r);
@@ -208,6 +236,10 @@ static npuc_status complete(npuc_target *target, npuc_error *err)
     npuc_ethos_timing *timing = &target->timing;
     bool has_sram = timing->ports[NPUC_PORT_SRAM].bytes_per_cycle > 0;
     bool has_external = timing->ports[NPUC_PORT_EXTERNAL].bytes_per_cycle > 0;
+    if (npuc_target_only_plans(target) && target->npu != NULL)
+        return npuc_fail(err, NPUC_BAD_TARGET, "has both <npu> and <planning>; a target is one or the other");
+    if (npuc_target_only_plans(target) != (target->operators.count > 0))
+        return npuc_fail(err, NPUC_BAD_TARGET, "a planning target needs both <planning> and <operators>");
     if (target->npu == NULL)
         return has_sram || has_external
                    ? npuc_fail(err, NPUC_BAD_TARGET, "has memories for an NPU, but no <npu>")
@@ -251,8 +283,25 @@ static npuc_status load_text(npuc_arena *arena, const char *path, npuc_bytes tex
     return status;
 }
 
+/* The other names that a Vitis AI config may give as its device. Some have no table here. */
+static const struct {
+    const char *name, *builtin, *nearest;
+} amd_devices[] = {
+    {"t50", "ve2-xc2ve3858"}, {"t20", "ve2"},          {"ryzen-ai", "stx"},
+    {"phx", NULL, "stx"},     {"vek280", NULL, "ve2"}, {"v70", NULL, "ve2"},
+};
+
 static npuc_status load_builtin(npuc_arena *arena, const char *name, npuc_target *target, npuc_error *err)
 {
+    for (size_t i = 0; i < NPUC_COUNT(amd_devices); i++) {
+        if (!npuc_equal_ignoring_case(amd_devices[i].name, name))
+            continue;
+        if (amd_devices[i].builtin != NULL)
+            return load_builtin(arena, amd_devices[i].builtin, target, err);
+        npuc_error_set(err, NPUC_BAD_TARGET, "npuc has no operator table for AMD's '%s'", name);
+        return npuc_error_hint(err, "the nearest planning target is '%s'; a file of your own can extend it",
+                               amd_devices[i].nearest);
+    }
     npuc_nearest nearest = {name};
     for (const npuc_builtin_target *builtin = npuc_builtin_targets; builtin->name != NULL; builtin++) {
         if (npuc_equal_ignoring_case(builtin->name, name))

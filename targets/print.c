@@ -35,5 +35,11 @@ void npuc_target_print(const npuc_target *target, npuc_buffer *text)
                        target->cpu_is_host ? "host" : npuc_cpu_level_name(target->cpu));
     if (target->npu != NULL)
         print_npu(target, text);
+    if (npuc_target_only_plans(target)) {
+        npuc_buffer_printf(text, "  <planning family=\"");
+        npuc_xml_escape(text, target->planning_family);
+        npuc_buffer_printf(text, "\"/>\n");
+        npuc_operator_table_print(&target->operators, text);
+    }
     npuc_buffer_printf(text, "</target>\n");
 }

@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "ethos-u/cycles.h"
 #include "runtime/cpu_level.h"
+#include "targets/operator_table.h"
 
 enum {
     NPUC_PORT_SRAM = 0,
@@ -31,7 +32,20 @@ typedef struct npuc_target {
     bool arena_in_sram;    /* or in DRAM, and then SRAM is the NPU's fast scratch memory */
     bool external_is_dram; /* or flash; constants lie there either way */
     uint64_t sram_bytes;   /* UINT64_MAX if there is no limit */
+
+    /* A planning target has no `npu`, but these. Its partition is reported, and all of it runs on the CPU. */
+    const char *planning_family;
+    npuc_operator_table operators;
 } npuc_target;
+
+static inline bool npuc_target_only_plans(const npuc_target *target)
+{
+    return target->planning_family != NULL;
+}
+
+/* Said wherever a planning target's results are shown. */
+#define NPUC_PLANNING_NOTE \
+    "it writes no board binary, and its NPU subgraphs run on the CPU with the device's data types"
 
 /* Loads a built-in target by name, or a file if `name` has a slash or ends in ".xml". */
 NPUC_MUST_USE npuc_status npuc_target_load(npuc_arena *arena, const char *name, npuc_target *out_target,

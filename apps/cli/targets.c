@@ -22,6 +22,21 @@ static void print_port(const char *label, const npuc_ethos_port *port)
            port->read_latency_cycles);
 }
 
+static void print_operators(const npuc_target *target)
+{
+    printf("NPU: a planning target; " NPUC_PLANNING_NOTE "\n\n%-24s %-22s %s\n", "operator",
+           npuc_basis_names[NPUC_BASIS_DOCUMENTED], npuc_basis_names[NPUC_BASIS_INFERRED]);
+    for (size_t i = 0; i < target->operators.count; i++) {
+        const npuc_operator_row *row = &target->operators.items[i];
+        npuc_dtype_set documented = row->types[NPUC_BASIS_DOCUMENTED],
+                       inferred = row->types[NPUC_BASIS_INFERRED];
+        if ((documented | inferred) != 0)
+            printf("%-24s %-22s %s\n", row->name,
+                   documented == 0 ? "-" : npuc_dtype_set_format(documented).text,
+                   inferred == 0 ? "-" : npuc_dtype_set_format(inferred).text);
+    }
+}
+
 static void print_target(const npuc_target *target)
 {
     cli_print_text(target->name, 0);
@@ -29,6 +44,10 @@ static void print_target(const npuc_target *target)
     cli_print_text(target->description, 0);
     printf("\nCPU: %s%s\n", npuc_cpu_level_name(target->cpu_is_host ? npuc_cpu_level_host() : target->cpu),
            target->cpu_is_host ? " (this machine's)" : "");
+    if (npuc_target_only_plans(target)) {
+        print_operators(target);
+        return;
+    }
     if (target->npu == NULL) {
         printf("NPU: none\n");
         return;

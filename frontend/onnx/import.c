@@ -55,10 +55,8 @@ void npuc_onnx_import_node(npuc_onnx_scope *scope, const Onnx__NodeProto *proto)
     read_inputs(&call, source);
     if (npuc_onnx_ok(&call))
         call.outputs[0] = known->import(&call);
-    if (npuc_onnx_ok(&call) && source != NPUC_NO_SOURCE)
-        builder->graph->source_nodes.items[source].ops =
-            npuc_onnx_count_ops(&call, npuc_onnx_plain_name(known));
     define_outputs(&call, source);
+    npuc_onnx_source_end(&call, source, npuc_onnx_plain_name(known));
 }
 
 static void import_nodes(npuc_onnx_scope *scope, const Onnx__GraphProto *graph)

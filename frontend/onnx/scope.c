@@ -63,15 +63,20 @@ static void build_initializer(npuc_onnx_scope *scope, npuc_onnx_value *value, co
         scope->builder->status = npuc_error_prefix(builder.err, "tensor '%s'", name);
 }
 
+npuc_onnx_value *npuc_onnx_scope_find(const npuc_onnx_scope *scope, const char *name)
+{
+    npuc_onnx_value *value = NULL;
+    for (; scope != NULL && value == NULL; scope = scope->outer)
+        value = npuc_name_table_find(&scope->values, name);
+    return value;
+}
+
 npuc_onnx_value *npuc_onnx_scope_read(npuc_onnx_scope *scope, const char *name)
 {
     npuc_builder *builder = scope->builder;
     if (builder->status != NPUC_OK)
         return NULL;
-    npuc_onnx_value *value = NULL;
-    for (const npuc_onnx_scope *each = scope; each != NULL && value == NULL; each = each->outer)
-        value = npuc_name_table_find(&each->values, name);
-
+    npuc_onnx_value *value = npuc_onnx_scope_find(scope, name);
     if (value == NULL)
         builder->status =
             npuc_fail(builder->err, NPUC_BAD_MODEL,

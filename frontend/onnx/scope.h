@@ -32,6 +32,9 @@ void *npuc_onnx_scope_alloc(npuc_onnx_scope *scope, size_t count, size_t item_si
 npuc_onnx_value *npuc_onnx_scope_define(npuc_onnx_scope *scope, const char *name);
 void npuc_onnx_scope_define_initializers(npuc_onnx_scope *scope, const Onnx__GraphProto *graph);
 
+/* The value of that name here or in a scope around, or NULL. */
+npuc_onnx_value *npuc_onnx_scope_find(const npuc_onnx_scope *scope, const char *name);
+
 /* A value that has a node; it is a failure if there is none. */
 npuc_onnx_value *npuc_onnx_scope_read(npuc_onnx_scope *scope, const char *name);
 

@@ -61,3 +61,28 @@ void npuc_onnx_source_read(npuc_builder *builder, uint32_t reader, size_t index,
     else if (index == 0 && stands_for(&sources[reader], "QuantizeLinear"))
         sources[reader].follows = value->source;
 }
+
+static const npuc_source_tensor *list_tensors(npuc_onnx_call *call, char *const *names, size_t count)
+{
+    npuc_source_tensor *tensors = npuc_builder_alloc(call->builder, count, sizeof *tensors);
+    for (size_t i = 0; tensors != NULL && i < count; i++) {
+        const npuc_onnx_value *value = *names[i] != '\0' ? npuc_onnx_scope_find(call->scope, names[i]) : NULL;
+        tensors[i] = value == NULL
+                         ? (npuc_source_tensor){"", .producer = NPUC_NO_SOURCE}
+                         : (npuc_source_tensor){names[i], value->node, value->source, value->is_model_output};
+    }
+    return tensors;
+}
+
+void npuc_onnx_source_end(npuc_onnx_call *call, uint32_t source, const char *form)
+{
+    if (!npuc_onnx_ok(call) || source == NPUC_NO_SOURCE)
+        return;
+    npuc_source_node *entry = &call->builder->graph->source_nodes.items[source];
+    entry->form = form;
+    entry->input_count = call->proto->n_input;
+    entry->output_count = call->proto->n_output;
+    entry->inputs = list_tensors(call, call->proto->input, entry->input_count);
+    entry->outputs = list_tensors(call, call->proto->output, entry->output_count);
+    npuc_onnx_count_ops(call, entry);
+}

@@ -12,8 +12,11 @@ uint32_t npuc_onnx_source_begin(npuc_builder *builder, const Onnx__NodeProto *no
 /* Records that a node, whose source is `reader`, has `value` as its input `index`. */
 void npuc_onnx_source_read(npuc_builder *builder, uint32_t reader, size_t index, npuc_onnx_value *value);
 
-/* The OPs of a node that has been imported. `float_form` is the plain operator that the node stands for,
- * whose operands the call now holds. */
-uint64_t npuc_onnx_count_ops(npuc_onnx_call *call, const char *float_form);
+/* Completes the entry of a node that has been imported and whose outputs are defined. `form` is the plain
+ * operator that the node stands for, whose operands the call now holds. */
+void npuc_onnx_source_end(npuc_onnx_call *call, uint32_t source, const char *form);
+
+/* Sets `ops` and `amd_ops` from the entry's form and the call's operands. */
+void npuc_onnx_count_ops(npuc_onnx_call *call, npuc_source_node *source);
 
 #endif

@@ -1,9 +1,8 @@
 /* How many OPs each operator counts for: twice its units of work, so that a multiply-accumulate is two.
  *
  * The figures are those of the Vitis AI execution provider, so that thresholds and reports carry over, with
- * two exceptions: Gemm honours transB, and the rows marked "ours" count as nothing there. */
-#include <string.h>
-
+ * two exceptions: Gemm honours transB, and the second table's operators count as nothing there. AMD's own
+ * figure is kept beside ours, for the planning targets. */
 #include "base/checked.h"
 #include "frontend/onnx/sources.h"
 
@@ -72,7 +71,7 @@ static uint64_t recurrent_products(npuc_onnx_call *call)
     return rows * (elements_from(call->inputs[1], 0) + elements_from(call->inputs[2], 0));
 }
 
-static const work_row rows[] = {
+static const work_row amd_rows[] = {
     {" QuantizeLinear DequantizeLinear Clip LeakyRelu ", .per_output = 2},
     {" Conv ConvTranspose ", .per_output = 1, .more = filter_products},
     {" MatMul Gemm ", .per_output = 1, .more = matrix_products},
@@ -94,12 +93,15 @@ static const work_row rows[] = {
     {" Sin Cos ", .per_output = 39},
     {" Log ", .per_output = 43},
     {" Tanh ", .per_output = 76},
-    {" Resize Upsample ", .per_output = 1, .more = nearest_rounding},
+    {" Resize ", .per_output = 1, .more = nearest_rounding},
     {" HardSigmoid ", .per_input = 4},
     {" LayerNormalization ", .per_input = 7, .more = row_statistics},
     {" Reshape SpaceToDepth ", .more = one_unit},
+};
 
-    /* Ours: priced like the nearest operator above, or as the sum of their parts. */
+/* Priced like the nearest operator above, or as the sum of their parts. */
+static const work_row our_rows[] = {
+    {" Upsample ", .per_output = 1, .more = nearest_rounding},
     {" AveragePool LpPool ", .more = window_elements},
     {" Sigmoid Elu Selu Celu Swish LRN ", .per_output = 37},
     {" Erf Gelu Softplus LogSoftmax Tan Sinh Cosh ", .per_output = 76},
@@ -115,21 +117,35 @@ static const work_row rows[] = {
     {" Identity Dropout Shape Size If Constant "},
 };
 
-static const work_row *find_row(const char *name)
+static const work_row *find_row(const work_row *rows, size_t count, const npuc_source_node *source)
 {
-    static const work_row any_other = {.per_output = 1};
-    size_t length = strlen(name);
-    for (const work_row *row = rows; row < rows + NPUC_COUNT(rows); row++)
-        for (const char *at = row->operators; (at = strstr(at, name)) != NULL; at++)
-            if (at[-1] == ' ' && at[length] == ' ')
-                return row;
-    return &any_other;
+    for (const work_row *row = rows; row < rows + count; row++)
+        if (npuc_source_is(source, row->operators))
+            return row;
+    return NULL;
 }
 
-uint64_t npuc_onnx_count_ops(npuc_onnx_call *call, const char *float_form)
+static uint64_t count_by_row(npuc_onnx_call *call, const work_row *row)
 {
-    const work_row *row = find_row(float_form);
     uint64_t units =
         row->per_output * output_elements(call) + row->per_input * elements_from(call->inputs[0], 1);
     return 2 * (units + (row->more != NULL ? row->more(call) : 0));
+}
+
+/* AMD takes the first dimension of B for the length of the products, even if B is transposed. */
+static uint64_t amd_gemm_products(npuc_onnx_call *call)
+{
+    return output_elements(call) * (uint64_t)call->inputs[1]->type.dims[0];
+}
+
+void npuc_onnx_count_ops(npuc_onnx_call *call, npuc_source_node *source)
+{
+    static const work_row any_other = {.per_output = 1},
+                          amd_gemm = {.per_output = 1, .more = amd_gemm_products};
+    const work_row *amd = find_row(amd_rows, NPUC_COUNT(amd_rows), source);
+    const work_row *ours = amd != NULL ? amd : find_row(our_rows, NPUC_COUNT(our_rows), source);
+    source->ops = count_by_row(call, ours != NULL ? ours : &any_other);
+    source->amd_ops = amd == NULL                      ? 0
+                      : npuc_source_is(source, "Gemm") ? count_by_row(call, &amd_gemm)
+                                                       : source->ops;
 }

@@ -1,0 +1,4 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<target format="1" name="ve2-xc2ve3858" extends="ve2">
+  <description>AMD Versal AI Edge Gen 2, part XC2VE3858 (planning only: no board binary)</description>
+</target>
