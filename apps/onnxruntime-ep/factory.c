@@ -5,6 +5,7 @@
 #include <npuc/compiler.h>
 
 #include "provider.h"
+#include "quark.h"
 
 NPUC_API OrtStatus *CreateEpFactories(const char *registered_name, const OrtApiBase *base,
                                       const OrtLogger *logger, OrtEpFactory **out_factories, size_t capacity,
@@ -14,6 +15,7 @@ NPUC_API OrtStatus *ReleaseEpFactory(OrtEpFactory *callbacks);
 typedef struct factory {
     OrtEpFactory callbacks;
     const char *name;
+    OrtCustomOpDomain *domains[EP_QUARK_DOMAIN_COUNT];
 } factory;
 
 static const char *get_name(const OrtEpFactory *callbacks)
@@ -92,6 +94,20 @@ static bool is_stream_aware(const OrtEpFactory *callbacks)
     return false;
 }
 
+static OrtStatus *count_domains(OrtEpFactory *callbacks, size_t *out_count)
+{
+    (void)callbacks;
+    *out_count = EP_QUARK_DOMAIN_COUNT;
+    return NULL;
+}
+
+static OrtStatus *get_domains(OrtEpFactory *callbacks, OrtCustomOpDomain **out_domains, size_t count)
+{
+    for (size_t i = 0; i < count && i < EP_QUARK_DOMAIN_COUNT; i++)
+        out_domains[i] = ((factory *)callbacks)->domains[i];
+    return NULL;
+}
+
 OrtStatus *CreateEpFactories(const char *registered_name, const OrtApiBase *base, const OrtLogger *logger,
                              OrtEpFactory **out_factories, size_t capacity, size_t *out_count)
 {
@@ -114,8 +130,15 @@ OrtStatus *CreateEpFactories(const char *registered_name, const OrtApiBase *base
                                     .ReleaseEp = release_provider,
                                     .CreateAllocator = create_allocator,
                                     .CreateDataTransfer = create_data_transfer,
-                                    .IsStreamAware = is_stream_aware},
+                                    .IsStreamAware = is_stream_aware,
+                                    .GetNumCustomOpDomains = count_domains,
+                                    .GetCustomOpDomains = get_domains},
                       .name = strcmp(registered_name, EP_VITIS_AI_NAME) == 0 ? EP_VITIS_AI_NAME : EP_NAME};
+    npuc_error err;
+    if (ep_quark_create_domains(made->domains, &err) != NPUC_OK) {
+        ort->ReleaseStatus(ReleaseEpFactory(&made->callbacks));
+        return ep_status(err.status, &err);
+    }
     out_factories[0] = &made->callbacks;
     *out_count = 1;
     return NULL;
@@ -123,6 +146,8 @@ OrtStatus *CreateEpFactories(const char *registered_name, const OrtApiBase *base
 
 OrtStatus *ReleaseEpFactory(OrtEpFactory *callbacks)
 {
+    for (size_t i = 0; i < EP_QUARK_DOMAIN_COUNT; i++)
+        ort->ReleaseCustomOpDomain(((factory *)callbacks)->domains[i]);
     free(callbacks);
     return NULL;
 }

@@ -66,22 +66,24 @@ def _wrap(ort: Any) -> None:
 
     @functools.wraps(create)
     def create_session(session: Any, providers: Any, provider_options: Any, *more: Any, **named: Any) -> None:
+        def attempt(providers: Any, provider_options: Any = None) -> None:
+            with _lent(session._model_bytes):
+                create(session, providers, provider_options, *more, **named)
+
         asked = _normalize(ort, providers, provider_options)
         name = next((name for name, _ in asked if name in _names), None)
-        if name is not None:
-            # Otherwise a failure would be answered by another try on the CPU.
-            session.disable_fallback()
-            providers, provider_options = _redirect(asked, session._sess_options), None
-            if not is_found_by_name:
-                session._sess_options = session._sess_options or ort.SessionOptions()
-                _add_by_device(ort, session._sess_options, dict(providers)[NAME])
-                providers = None
-        elif not providers and _entry(session._sess_options, _ADDED_KEY) is not None:
-            providers = ["CPUExecutionProvider"]
-        with _lent(session._model_bytes):
-            create(session, providers, provider_options, *more, **named)
-        if name is not None:
-            session._providers = [name if each == NAME else each for each in session._providers]
+        was_added = _entry(session._sess_options, _ADDED_KEY) is not None
+        if name is None:
+            attempt(["CPUExecutionProvider"] if was_added and not providers else providers, provider_options)
+            return
+        # Otherwise a failure would be answered by another try on the CPU.
+        session.disable_fallback()
+        redirected = _redirect(asked, session._sess_options)
+        if was_added or not is_found_by_name or not _succeeds_by_name(attempt, redirected):
+            session._sess_options = session._sess_options or ort.SessionOptions()
+            _add_by_device(ort, session._sess_options, dict(redirected)[NAME])
+            attempt(None)
+        session._providers = [name if each == NAME else each for each in session._providers]
 
     ort.get_available_providers = get_available_providers
     ort.InferenceSession._create_inference_session = create_session
@@ -105,6 +107,17 @@ def _redirect(asked: _Providers, session_options: Any) -> _Providers:
             options = {"threads": str(threads), **options, "vitisai": str(int(name == VITIS_AI_NAME))}
         redirected.setdefault(NAME if name in _names else name, options)
     return list(redirected.items())
+
+
+def _succeeds_by_name(attempt: Callable[[_Providers], None], providers: _Providers) -> bool:
+    """This way leaves the user's session options alone, but custom operators pass in neither direction."""
+    try:
+        attempt(providers)
+    except Exception as error:
+        if "is not a registered function/op" in str(error):
+            return False
+        raise
+    return True
 
 
 def _entry(session_options: Any, key: str) -> str | None:
