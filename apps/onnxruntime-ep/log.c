@@ -47,7 +47,7 @@ static void add_count(npuc_buffer *line, const char *device, uint64_t count)
 }
 
 /* As in Vitis AI, CPU stands for ONNX Runtime's nodes, and VITIS_EP_CPU for the provider's own. */
-static void write_vitis_ai_counts(const cJSON *report, size_t left_count, bool is_simulated)
+static void write_vitis_ai_counts(const cJSON *report, size_t left_count, bool runs_on_npu)
 {
     uint64_t offloaded = npuc_json_count(report, "operators.offloaded");
     uint64_t subgraphs = npuc_json_count(report, "partition.offloaded");
@@ -56,7 +56,7 @@ static void write_vitis_ai_counts(const cJSON *report, size_t left_count, bool i
     add_count(&operators, "NPU", offloaded);
     add_count(&operators, "VITIS_EP_CPU", npuc_json_count(report, "operators.total") - offloaded);
     add_count(&parts, "NPU", subgraphs);
-    npuc_buffer_printf(&parts, "Actually running on NPU %6" PRIu64, is_simulated ? 0 : subgraphs);
+    npuc_buffer_printf(&parts, "Actually running on NPU %6" PRIu64, runs_on_npu ? subgraphs : 0);
     write_line("[Vitis AI EP] No. of Operators :", npuc_buffer_text(&operators));
     write_line("[Vitis AI EP] No. of Subgraphs :", npuc_buffer_text(&parts));
     npuc_buffer_release(&operators);
@@ -76,10 +76,11 @@ static void log_cache(const ep_settings *settings, const cJSON *report)
 void ep_log_placement(const ep_settings *settings, const cJSON *report, size_t left_count, bool is_simulated)
 {
     log_cache(settings, report);
+    bool has_npu_code = npuc_json_count(report, "check.streams") > 0;
     bool is_vitis_ai =
         settings->is_vitis_ai || strcmp(npuc_json_text(report, "partition.label"), "VAIML") == 0;
     if (is_vitis_ai && settings->log_level >= EP_LOG_INFO)
-        write_vitis_ai_counts(report, left_count, is_simulated);
+        write_vitis_ai_counts(report, left_count, has_npu_code && !is_simulated);
 
     uint64_t subgraphs = npuc_json_count(report, "partition.offloaded");
     uint64_t total = npuc_json_count(report, "operators.total") + left_count;
@@ -90,5 +91,7 @@ void ep_log_placement(const ep_settings *settings, const cJSON *report, size_t l
     ep_log(settings, EP_LOG_NOTE,
            "%" PRIu64 " of %" PRIu64 " operators are in %" PRIu64 " subgraph(s) for the NPU of %s, which %s",
            npuc_json_count(report, "operators.offloaded"), total, subgraphs, npuc_json_text(report, "target"),
-           is_simulated ? "is simulated on this machine" : "runs them");
+           !has_npu_code  ? "is only planned for: CPU code runs them"
+           : is_simulated ? "is simulated on this machine"
+                          : "runs them");
 }

@@ -25,12 +25,12 @@ typedef struct splitter {
     bool out_of_memory;
 } splitter;
 
-#define APPEND(s, list, item)                        \
-    do {                                             \
-        if (NPUC_PUSH((s)->arena, list) != NULL)     \
-            (list)->items[(list)->count - 1] = item; \
-        else                                         \
-            (s)->out_of_memory = true;               \
+#define APPEND(s, list, item)                            \
+    do {                                                 \
+        const void *place = NPUC_PUSH((s)->arena, list); \
+        (s)->out_of_memory |= place == NULL;             \
+        if (place != NULL)                               \
+            (list)->items[(list)->count - 1] = item;     \
     } while (0)
 
 static void put(splitter *s, npuc_name_table *table, const char *name, void *value)
@@ -215,8 +215,10 @@ static npuc_status narrow(splitter *s, npuc_onnx *model, const side *part, npuc_
     static const uint8_t mark[] = "the part that npuc can import";
     Onnx__GraphProto graph = graph_of(s, part);
     Onnx__ModelProto *proto = npuc_arena_copy(s->arena, model->proto, sizeof *proto);
-    if (proto == NULL || (proto->graph = npuc_arena_copy(s->arena, &graph, sizeof graph)) == NULL)
+    Onnx__GraphProto *kept = npuc_arena_copy(s->arena, &graph, sizeof graph);
+    if (proto == NULL || kept == NULL)
         return npuc_out_of_memory(err);
+    proto->graph = kept;
     npuc_bytes *structure = NPUC_PUSH(&model->arena, &model->structure_bytes);
     if (structure == NULL)
         return npuc_out_of_memory(err);

@@ -127,6 +127,13 @@ def test_each_shape_is_compiled_at_its_first_run_even_if_the_file_has_changed(tm
     assert capfd.readouterr().err.count("npuc: info: cache ") == 2
 
 
+def test_an_empty_batch(tmp_path):
+    case = convolution(tmp_path / "model.onnx", {0: "n"})
+    session = open_session(case.path)
+    assert session.run(None, feed((0, 4, 8, 8)))[0].shape == (0, 8, 8, 8)
+    case.check(session)
+
+
 def test_a_change_of_folder_does_not_move_the_cache(tmp_path, monkeypatch):
     case = convolution(tmp_path / "model.onnx", {0: "n"})
     monkeypatch.chdir(tmp_path)
