@@ -8,11 +8,15 @@
 #include <npuc/runtime.h>
 
 #include "cache/identity.h"
+#include "cache/vitis_files.h"
 
 /* After a variant's name. */
 #define NPUC_ARTIFACT_EXTENSION ".npuc"
 #define NPUC_REPORT_EXTENSION ".report.json"
 #define NPUC_SUMMARY_EXTENSION ".summary.txt"
+#define NPUC_IMPORTED_IR_EXTENSION ".imported.ir"
+#define NPUC_FINAL_IR_EXTENSION ".final.ir"
+extern const char *const npuc_variant_extensions[]; /* all of them; NULL ends the list */
 
 /* These describe the latest compile. */
 #define NPUC_REPORT_FILE "report.json"
@@ -53,7 +57,8 @@ bool npuc_cache_find(const npuc_cache_entry *entry, npuc_stored *out_stored, npu
 typedef struct npuc_cache_files {
     npuc_bytes artifact; /* empty after a hit, when only the texts are written again */
     npuc_bytes report, summary;
-    const char *summary_name;
+    npuc_bytes imported_ir, final_ir; /* may be empty */
+    const npuc_vitis_files *vitis;    /* NULL unless the config is Vitis AI's */
 } npuc_cache_files;
 
 NPUC_MUST_USE npuc_status npuc_cache_store(const npuc_cache_entry *entry, const npuc_cache_files *files,

@@ -7,9 +7,6 @@
 
 #include "base/file.h"
 
-static const char *const extensions[] = {NPUC_ARTIFACT_EXTENSION, NPUC_REPORT_EXTENSION,
-                                         NPUC_SUMMARY_EXTENSION};
-
 static const char *sibling(npuc_arena *arena, const char *artifact_path, const char *extension)
 {
     int stem_length = (int)(strlen(artifact_path) - strlen(NPUC_ARTIFACT_EXTENSION));
@@ -19,8 +16,8 @@ static const char *sibling(npuc_arena *arena, const char *artifact_path, const c
 /* A hit writes the report again, so the newest of the files gives the last use. */
 static bool measure(npuc_arena *arena, npuc_cache_item *item)
 {
-    for (size_t i = 0; i < NPUC_COUNT(extensions); i++) {
-        const char *path = sibling(arena, item->path, extensions[i]);
+    for (size_t i = 0; npuc_variant_extensions[i] != NULL; i++) {
+        const char *path = sibling(arena, item->path, npuc_variant_extensions[i]);
         struct stat facts;
         if (path == NULL)
             return false;
@@ -109,15 +106,16 @@ static npuc_status remove_file(const char *path, npuc_error *err)
 
 static npuc_status remove_variant(npuc_arena *arena, const npuc_cache_item *item, npuc_error *err)
 {
-    static const char *const texts[] = {NPUC_REPORT_FILE, NPUC_SUMMARY_FILE, NPUC_VAIML_SUMMARY_FILE};
-    for (size_t i = 0; i < NPUC_COUNT(extensions); i++)
-        NPUC_TRY(remove_file(sibling(arena, item->path, extensions[i]), err));
+    static const char *const texts[] = {NPUC_REPORT_FILE, NPUC_SUMMARY_FILE};
+    for (size_t i = 0; npuc_variant_extensions[i] != NULL; i++)
+        NPUC_TRY(remove_file(sibling(arena, item->path, npuc_variant_extensions[i]), err));
     npuc_cache_items left = {0};
     NPUC_TRY(list_entry(arena, item->key, item->folder, &left, err));
     if (left.count > 0)
         return NPUC_OK;
     for (size_t i = 0; i < NPUC_COUNT(texts); i++)
         NPUC_TRY(remove_file(npuc_arena_printf(arena, "%s/%s", item->folder, texts[i]), err));
+    npuc_vitis_files_remove(arena, item->folder);
     rmdir(item->folder); /* It fails, rightly, if the user keeps files there. */
     return NPUC_OK;
 }

@@ -10,6 +10,10 @@
 #include "base/text.h"
 #include "cache/entry.h"
 
+const char *const npuc_variant_extensions[] = {NPUC_ARTIFACT_EXTENSION, NPUC_REPORT_EXTENSION,
+                                               NPUC_SUMMARY_EXTENSION,  NPUC_IMPORTED_IR_EXTENSION,
+                                               NPUC_FINAL_IR_EXTENSION, NULL};
+
 /* Writers hold the lock while they have a temporary file, so any that the holder finds is a dead writer's. */
 static void remove_temporaries(const char *folder, int descriptor)
 {
@@ -50,20 +54,47 @@ static npuc_status write_named(npuc_arena *arena, const char *stem, const char *
     return path == NULL ? npuc_out_of_memory(err) : npuc_file_write(path, contents, err);
 }
 
+/* An earlier dump must not stay beside a new artifact. */
+static npuc_status write_dump(npuc_arena *arena, const npuc_cache_entry *entry, const char *extension,
+                              npuc_bytes dump, bool is_new, npuc_error *err)
+{
+    const char *path = npuc_arena_printf(arena, "%s%s", entry->variant, extension);
+    if (path == NULL)
+        return npuc_out_of_memory(err);
+    if (dump.size == 0 && is_new)
+        unlink(path);
+    return dump.size == 0 ? NPUC_OK : npuc_file_write(path, dump, err);
+}
+
+/* What is there under the other label describes an earlier compile. */
+static npuc_status write_labelled(npuc_arena *arena, const char *folder, const npuc_cache_files *files,
+                                  npuc_error *err)
+{
+    if (files->vitis == NULL) {
+        npuc_vitis_files_remove(arena, folder);
+        return write_named(arena, folder, "/" NPUC_SUMMARY_FILE, files->summary, err);
+    }
+    const char *native = npuc_arena_printf(arena, "%s/" NPUC_SUMMARY_FILE, folder);
+    if (native != NULL)
+        unlink(native);
+    NPUC_TRY(write_named(arena, folder, "/" NPUC_VAIML_SUMMARY_FILE, files->summary, err));
+    return npuc_vitis_files_write(arena, folder, files->vitis, err);
+}
+
 static npuc_status write_files(npuc_arena *arena, const npuc_cache_entry *entry,
                                const npuc_cache_files *files, npuc_error *err)
 {
     /* `cache prune` may have removed the folder while this writer waited for the lock. */
     NPUC_TRY(npuc_folder_create(entry->folder, err));
-    const char *inside = npuc_arena_printf(arena, "%s/", entry->folder);
-    if (inside == NULL)
-        return npuc_out_of_memory(err);
-    if (files->artifact.size > 0)
+    bool is_new = files->artifact.size > 0;
+    if (is_new)
         NPUC_TRY(npuc_file_write(entry->artifact_path, files->artifact, err));
     NPUC_TRY(write_named(arena, entry->variant, NPUC_REPORT_EXTENSION, files->report, err));
     NPUC_TRY(write_named(arena, entry->variant, NPUC_SUMMARY_EXTENSION, files->summary, err));
-    NPUC_TRY(write_named(arena, inside, NPUC_REPORT_FILE, files->report, err));
-    return write_named(arena, inside, files->summary_name, files->summary, err);
+    NPUC_TRY(write_dump(arena, entry, NPUC_IMPORTED_IR_EXTENSION, files->imported_ir, is_new, err));
+    NPUC_TRY(write_dump(arena, entry, NPUC_FINAL_IR_EXTENSION, files->final_ir, is_new, err));
+    NPUC_TRY(write_named(arena, entry->folder, "/" NPUC_REPORT_FILE, files->report, err));
+    return write_labelled(arena, entry->folder, files, err);
 }
 
 npuc_status npuc_cache_store(const npuc_cache_entry *entry, const npuc_cache_files *files, npuc_error *err)
@@ -72,11 +103,6 @@ npuc_status npuc_cache_store(const npuc_cache_entry *entry, const npuc_cache_fil
     npuc_arena arena = {0};
     int lock = npuc_cache_lock(entry->folder);
     npuc_status status = write_files(&arena, entry, files, err);
-    if (status == NPUC_OK && lock >= 0) {
-        /* A summary under the other label describes an earlier compile. */
-        bool native = strcmp(files->summary_name, NPUC_SUMMARY_FILE) == 0;
-        unlinkat(lock, native ? NPUC_VAIML_SUMMARY_FILE : NPUC_SUMMARY_FILE, 0);
-    }
     npuc_cache_unlock(lock);
     npuc_arena_release(&arena);
     return status;

@@ -4,10 +4,12 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/plain_locale.h"
 #include "pipeline/build.h"
 #include "pipeline/report.h"
+#include "pipeline/vitis_output.h"
 #include "runtime/model.h"
 
 /* How the lookup of one variant went. */
@@ -77,17 +79,49 @@ static npuc_status describe(const npuc_job *job, lookup *l, npuc_compilation *co
                                                                                : NPUC_OK;
 }
 
-static void store(const npuc_job *job, const lookup *l, npuc_compilation *compilation)
+static npuc_status write_entry(npuc_job *job, const lookup *l, const npuc_compilation *compilation,
+                               npuc_error *err)
 {
+    const npuc_config *config = &job->settings.config;
+    npuc_vitis_files vitis = {.ep_report_alias = job->settings.ep_report_alias};
+    if (config->is_vitis_ai && !npuc_vitis_files_make(&job->arena, compilation->stored.report, &vitis))
+        return npuc_out_of_memory(err);
+    npuc_buffer imported = {0}, final = {0};
+    if (config->vitis.keep_outputs && job->graph != NULL) {
+        npuc_job_print_graph(job->imported, &imported);
+        npuc_job_print_graph(job->graph, &final);
+    }
     const npuc_cache_files files = {
         .artifact = l->hit ? (npuc_bytes){0} : npuc_model_artifact(compilation->stored.model)->file,
         .report = npuc_buffer_bytes(&compilation->report),
         .summary = npuc_buffer_bytes(&compilation->summary),
-        .summary_name = job->settings.config.is_vitis_ai ? NPUC_VAIML_SUMMARY_FILE : NPUC_SUMMARY_FILE,
+        .imported_ir = npuc_buffer_bytes(&imported),
+        .final_ir = npuc_buffer_bytes(&final),
+        .vitis = config->is_vitis_ai ? &vitis : NULL,
     };
+    npuc_status status =
+        imported.failed || final.failed ? npuc_out_of_memory(err) : npuc_cache_store(&l->entry, &files, err);
+    npuc_buffer_release(&imported);
+    npuc_buffer_release(&final);
+    return status;
+}
+
+/* A hit does not import the model, unless that is the only way to dumps that were asked for. */
+static bool owes_dumps(npuc_job *job, const lookup *l)
+{
+    if (job->options->dump_ir != NULL)
+        return true;
+    if (!job->settings.config.vitis.keep_outputs || access(l->entry.folder, W_OK) != 0)
+        return false;
+    const char *path = npuc_arena_printf(&job->arena, "%s" NPUC_FINAL_IR_EXTENSION, l->entry.variant);
+    return path == NULL || !npuc_path_exists(path);
+}
+
+static void store(npuc_job *job, const lookup *l, npuc_compilation *compilation)
+{
     /* A read-only cache is a normal thing to hit. */
     npuc_error err;
-    compilation->is_cached = npuc_cache_store(&l->entry, &files, &err) == NPUC_OK || l->hit;
+    compilation->is_cached = write_entry(job, l, compilation, &err) == NPUC_OK || l->hit;
     if (!compilation->is_cached)
         npuc_log_write(&job->options->log, NPUC_WARNING, "the result is not cached: %s", err.message);
 }
@@ -107,7 +141,7 @@ static npuc_status find_or_build(npuc_job *job, npuc_cpu_level level, bool is_fi
         NPUC_TRY(npuc_build_model(job, level, false, &stored->model, err));
         NPUC_TRY(
             npuc_json_parse("the report", npuc_model_artifact(stored->model)->report, &stored->report, err));
-    } else if (job->options->dump_ir != NULL) {
+    } else if (owes_dumps(job, l)) {
         NPUC_TRY(npuc_job_prepare(job, err));
     }
     NPUC_TRY(describe(job, l, compilation, err));
@@ -152,12 +186,15 @@ npuc_status npuc_job_compile(npuc_job *job, npuc_compilation **out_compilation, 
         options->cpus.count > 0 ? options->cpus.items[0] : npuc_settings_board_cpu(&job->settings);
     NPUC_TRY(compile_variant(job, level, true, out_compilation, err));
     npuc_report_announce((*out_compilation)->stored.report, &options->log);
+    npuc_vitis_announce((*out_compilation)->stored.report, &job->settings.config.vitis, &options->log);
     return NPUC_OK;
 }
 
 npuc_status npuc_job_check_offload(const npuc_job *job, const npuc_compilation *compilation, npuc_error *err)
 {
     const cJSON *report = compilation->stored.report, *heaviest = NULL;
+    if (job->settings.config.vitis.full_offloading_required)
+        NPUC_TRY(npuc_vitis_require_full_offloading(report, err));
     double percent = npuc_report_percent(report, "ops", "offloaded");
     if (percent >= job->settings.min_offload_percent)
         return NPUC_OK;

@@ -17,7 +17,7 @@ struct npuc_compilation {
 NPUC_MUST_USE npuc_status npuc_job_compile(npuc_job *job, npuc_compilation **out_compilation,
                                            npuc_error *err);
 
-/* Fails with NPUC_GATE_MISSED if less was offloaded than the job's settings require. */
+/* Fails with NPUC_GATE_MISSED if less was offloaded than min-offload or the config requires. */
 NPUC_MUST_USE npuc_status npuc_job_check_offload(const npuc_job *job, const npuc_compilation *compilation,
                                                  npuc_error *err);
 

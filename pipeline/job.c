@@ -74,6 +74,11 @@ void npuc_job_close(npuc_job *job)
     npuc_arena_release(&job->arena);
 }
 
+void npuc_job_print_graph(const npuc_graph *graph, npuc_buffer *text)
+{
+    npuc_graph_print(graph, &(npuc_print_options){MAX_DUMPED_ELEMENTS, .show_sources = true}, text);
+}
+
 static npuc_status dump(npuc_job *job, const npuc_graph *graph, size_t number, const char *name,
                         npuc_error *err)
 {
@@ -83,7 +88,7 @@ static npuc_status dump(npuc_job *job, const npuc_graph *graph, size_t number, c
     NPUC_TRY(npuc_folder_create(folder, err));
     const char *path = npuc_arena_printf(&job->arena, "%s/%02zu-%s.ir", folder, number, name);
     npuc_buffer text = {0};
-    npuc_graph_print(graph, &(npuc_print_options){MAX_DUMPED_ELEMENTS, .show_sources = true}, &text);
+    npuc_job_print_graph(graph, &text);
     npuc_status status = path == NULL || text.failed ? npuc_out_of_memory(err)
                                                      : npuc_file_write(path, npuc_buffer_bytes(&text), err);
     npuc_buffer_release(&text);

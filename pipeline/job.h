@@ -44,6 +44,9 @@ void npuc_job_close(npuc_job *job);
 /* Imports the model and runs the graph passes, unless that has been done. */
 NPUC_MUST_USE npuc_status npuc_job_prepare(npuc_job *job, npuc_error *err);
 
+/* Appends a graph's text form for reading, with its weights only summarised. */
+void npuc_job_print_graph(const npuc_graph *graph, npuc_buffer *text);
+
 /* Charges the time since the last lap to `name`, which must outlive the job. */
 void npuc_job_lap(npuc_job *job, const char *name);
 

@@ -50,6 +50,13 @@ static void write_model(const npuc_job *job, npuc_json_place model)
     npuc_json_add_count(model, "activation_bits", 8 * npuc_dtype_size(dtype));
 }
 
+static void write_shape(const npuc_type *type, npuc_json_place tensor)
+{
+    npuc_json_place shape = npuc_json_add_array(tensor, "shape");
+    for (int axis = 0; axis < type->rank; axis++)
+        npuc_json_add_count(shape, NULL, (uint64_t)type->dims[axis]);
+}
+
 static void write_ports(const npuc_node_list *ports, npuc_json_place list)
 {
     for (size_t i = 0; i < ports->count; i++) {
@@ -57,9 +64,7 @@ static void write_ports(const npuc_node_list *ports, npuc_json_place list)
         npuc_json_place port = npuc_json_add_object(list, NULL);
         npuc_json_add_text(port, "name", node->name);
         npuc_json_add_text(port, "type", npuc_dtype_name(node->type.dtype));
-        npuc_json_place shape = npuc_json_add_array(port, "shape");
-        for (int axis = 0; axis < node->type.rank; axis++)
-            npuc_json_add_count(shape, NULL, (uint64_t)node->type.dims[axis]);
+        write_shape(&node->type, port);
     }
 }
 
@@ -118,7 +123,37 @@ static void write_reason(const npuc_verdict *verdict, npuc_json_place node)
     npuc_json_add_text(node, "cure", verdict->cure);
 }
 
-static void write_nodes(const npuc_source_list *sources, const npuc_plan *plan, npuc_json_place list)
+/* What only Vitis AI's files need. Other reports do without it, because every cache hit parses them. */
+static void write_node_details(const npuc_source_node *source, bool supported, npuc_json_place node)
+{
+    npuc_json_add_bool(node, "supported", supported);
+    npuc_json_add_text(node, "domain", source->domain);
+    npuc_json_place inputs = npuc_json_add_array(node, "inputs"),
+                    outputs = npuc_json_add_array(node, "outputs");
+    for (size_t i = 0; i < source->input_count; i++)
+        npuc_json_add_text(inputs, NULL, source->inputs[i].name);
+    for (size_t i = 0; i < source->output_count; i++) {
+        npuc_json_place output = npuc_json_add_object(outputs, NULL);
+        npuc_json_add_text(output, "name", source->outputs[i].name);
+        if (source->outputs[i].value != NULL)
+            write_shape(&source->outputs[i].value->type, output);
+    }
+}
+
+static void write_unmatched(const npuc_names *blocklist, const npuc_source_list *sources,
+                            npuc_json_place list)
+{
+    for (size_t i = 0; i < blocklist->count; i++) {
+        bool matched = false;
+        for (size_t j = 0; j < sources->count && !matched; j++)
+            matched = npuc_source_is_named(&sources->items[j], blocklist->items[i]);
+        if (!matched)
+            npuc_json_add_text(list, NULL, blocklist->items[i]);
+    }
+}
+
+static void write_nodes(const npuc_source_list *sources, const npuc_plan *plan, bool in_detail,
+                        npuc_json_place list)
 {
     for (size_t i = 0; i < sources->count; i++) {
         const npuc_source_node *source = &sources->items[i];
@@ -129,6 +164,8 @@ static void write_nodes(const npuc_source_list *sources, const npuc_plan *plan, 
         npuc_json_add_count(node, "ops", source->ops);
         npuc_json_add_text(node, "device", device_name(placement->subgraph));
         npuc_json_add_text(node, "subgraph", placement->subgraph == NULL ? NULL : placement->subgraph->name);
+        if (in_detail)
+            write_node_details(source, placement->supported, node);
         write_reason(placement->reason, node);
         if (placement->reason != NULL && source->follows != NPUC_NO_SOURCE &&
             plan->placements[source->follows].reason == placement->reason)
@@ -172,6 +209,7 @@ void npuc_report_write(const npuc_job *job, const npuc_lowering *lowering, const
                        size_t code_bytes, npuc_buffer *text)
 {
     const npuc_target *target = &job->settings.target;
+    const npuc_config *config = &job->settings.config;
     bool only_plans = npuc_target_only_plans(target);
     const npuc_plan *plan = only_plans ? &job->planned.plan : &lowering->plan;
     const npuc_source_list *sources = &(only_plans ? job->planned.outline : job->graph)->source_nodes;
@@ -192,7 +230,10 @@ void npuc_report_write(const npuc_job *job, const npuc_lowering *lowering, const
     write_partition(&job->settings, plan, lowering->eviction_count,
                     npuc_json_add_object(report, "partition"));
     write_subgraphs(plan, only_plans ? NULL : streams, npuc_json_add_array(report, "subgraphs"));
-    write_nodes(sources, plan, npuc_json_add_array(report, "nodes"));
+    write_nodes(sources, plan, config->is_vitis_ai, npuc_json_add_array(report, "nodes"));
+    if (config->vitis.blocklist.count > 0)
+        write_unmatched(&config->vitis.blocklist, sources,
+                        npuc_json_add_array(report, "unmatched_blocklist"));
     write_memory(target, lowering, streams, code_bytes, npuc_json_add_object(report, "memory"));
     write_estimate(target, &lowering->plan, streams, npuc_json_add_object(report, "estimate"));
     /* A violation stops the compile, so an artifact never has one. */

@@ -14,6 +14,9 @@ void npuc_report_write(const npuc_job *job, const npuc_lowering *lowering, const
 /* Appends the pass summary. */
 void npuc_summary_write(const cJSON *report, npuc_buffer *text);
 
+/* Appends Vitis AI's preliminary summary, which says what is supported and not yet what is offloaded. */
+void npuc_summary_write_preliminary(const cJSON *report, npuc_buffer *text);
+
 /* Logs a note for each layer that fell back to the CPU, and a warning if nothing was offloaded. */
 void npuc_report_announce(const cJSON *report, const npuc_log *log);
 

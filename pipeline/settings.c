@@ -1,9 +1,11 @@
 #include "pipeline/settings.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/checked.h"
 #include "base/number.h"
+#include "cache/vitis_files.h"
 
 static npuc_status load_target(const npuc_options *options, npuc_settings *settings, npuc_error *err)
 {
@@ -65,12 +67,25 @@ static void resolve_sram(const npuc_options *options, npuc_settings *settings)
     target->sram_bytes = chosen->sram_bytes;
 }
 
+static npuc_status resolve_ep_report(npuc_settings *settings, npuc_error *err)
+{
+    static const char variable[] = "XLNX_ONNX_EP_REPORT_FILE";
+    const char *name = settings->config.is_vitis_ai ? getenv(variable) : NULL;
+    if (name == NULL || name[0] == '\0')
+        return NPUC_OK;
+    if (npuc_vitis_files_check_alias(name, err) != NPUC_OK)
+        return npuc_error_prefix(err, "%s", variable);
+    settings->ep_report_alias = npuc_arena_strdup(&settings->config.options.arena, name);
+    return settings->ep_report_alias == NULL ? npuc_out_of_memory(err) : NPUC_OK;
+}
+
 npuc_status npuc_settings_resolve(const npuc_options *options, npuc_settings *out_settings, npuc_error *err)
 {
     npuc_settings *settings = out_settings;
     *settings = (npuc_settings){0};
     NPUC_TRY(npuc_config_load(options, &settings->config, err));
     NPUC_TRY(load_target(options, settings, err));
+    NPUC_TRY(resolve_ep_report(settings, err));
     resolve_sram(options, settings);
     settings->threshold_percent = winner(options, settings, NPUC_OPTION_THRESHOLD)->threshold_percent;
     settings->min_offload_percent = winner(options, settings, NPUC_OPTION_MIN_OFFLOAD)->min_offload_percent;

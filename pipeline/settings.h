@@ -14,6 +14,7 @@ typedef struct npuc_settings {
     int64_t max_partitions; /* 0 for no cap */
     npuc_names on_cpu;      /* sorted, without repeats */
     bool optimize_size;
+    const char *ep_report_alias; /* from the environment, under a Vitis AI config; or NULL */
 } npuc_settings;
 
 /* Borrows from `options`. Release the settings whether or not this succeeds. */

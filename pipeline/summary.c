@@ -29,9 +29,9 @@ static bool only_plans(const cJSON *report)
     return cJSON_IsTrue(npuc_json_at(report, "planning_only"));
 }
 
-static void write_heading(const cJSON *report, const char *label, npuc_buffer *text)
+static void write_heading(const cJSON *report, const char *stage, const char *label, npuc_buffer *text)
 {
-    npuc_buffer_printf(text, "--------- Final Summary of %s Pass ----------\n", label);
+    npuc_buffer_printf(text, "--------- %s Summary of %s Pass ----------\n", stage, label);
 #if defined(__aarch64__)
     write_line(text, "OS", "Linux ARM64");
 #else
@@ -65,18 +65,25 @@ static void write_share(const cJSON *report, const char *label, const char *whic
     npuc_buffer_printf(text, "GOPs %s by %s: %.3f (%.3f%%)\n", which, label,
                        npuc_json_number(npuc_json_at(report, "ops"), which) / 1e9,
                        npuc_report_percent(report, "ops", which));
-    npuc_buffer_printf(text, "Number of subgraphs %s by %s: %" PRIu64 "\n", which, label,
-                       npuc_json_count(npuc_json_at(report, "partition"), which));
+}
+
+static void write_support(const cJSON *report, const char *label, npuc_buffer *text)
+{
+    npuc_buffer_printf(text, "Number of operators in the model: %" PRIu64 "\n",
+                       npuc_json_count(report, "operators.total"));
+    npuc_buffer_printf(text, "GOPs of the model: %g\n", npuc_json_number(report, "ops.total") / 1e9);
+    write_share(report, label, "supported", text);
 }
 
 static void write_counts(const cJSON *report, const char *label, npuc_buffer *text)
 {
     const cJSON *partition = npuc_json_at(report, "partition");
-    npuc_buffer_printf(text, "Number of operators in the model: %" PRIu64 "\n",
-                       npuc_json_count(report, "operators.total"));
-    npuc_buffer_printf(text, "GOPs of the model: %g\n", npuc_json_number(report, "ops.total") / 1e9);
-    write_share(report, label, "supported", text);
+    write_support(report, label, text);
+    npuc_buffer_printf(text, "Number of subgraphs supported by %s: %" PRIu64 "\n", label,
+                       npuc_json_count(partition, "supported"));
     write_share(report, label, "offloaded", text);
+    npuc_buffer_printf(text, "Number of subgraphs offloaded by %s: %" PRIu64 "\n", label,
+                       npuc_json_count(partition, "offloaded"));
     npuc_buffer_printf(text, "Number of subgraphs with compilation errors (fall back to CPU): %" PRIu64 "\n",
                        npuc_json_count(partition, "compile_errors"));
     npuc_buffer_printf(
@@ -217,7 +224,7 @@ static void write_compile(const cJSON *report, npuc_buffer *text)
 void npuc_summary_write(const cJSON *report, npuc_buffer *text)
 {
     const char *label = npuc_json_text(report, "partition.label"), *warning = nothing_offloaded(report);
-    write_heading(report, label, text);
+    write_heading(report, "Final", label, text);
     write_counts(report, label, text);
     write_subgraphs(report, text);
     if (only_plans(report)) {
@@ -233,6 +240,15 @@ void npuc_summary_write(const cJSON *report, npuc_buffer *text)
         write_fallbacks(report, text);
     write_resources(report, text);
     write_compile(report, text);
+}
+
+void npuc_summary_write_preliminary(const cJSON *report, npuc_buffer *text)
+{
+    const char *label = npuc_json_text(report, "partition.label");
+    write_heading(report, "Preliminary", label, text);
+    write_support(report, label, text);
+    npuc_buffer_printf(text, "Number of subgraphs identified: %" PRIu64 "\n",
+                       npuc_json_count(report, "partition.supported"));
 }
 
 void npuc_report_announce(const cJSON *report, const npuc_log *log)

@@ -8,9 +8,6 @@
 #include "ir/eval/evaluate.h"
 #include "runtime/model.h"
 
-/* Floats may differ by this share of the tensor's largest value, because sums may run in another order. */
-static const double FLOAT_TOLERANCE = 1e-4, HALF_TOLERANCE = 1e-2;
-
 /* Rounding every tie the other way shifts the mean by up to a quarter step, and truncating by half a step. */
 static const double MAX_BIAS = 0.3;
 
@@ -61,7 +58,7 @@ static double float_bound(const npuc_type *type, const void *expected)
         double size = fabs(npuc_element_real(expected, type->dtype, i));
         largest = isfinite(size) && size > largest ? size : largest;
     }
-    return largest * (npuc_dtype_size(type->dtype) == 2 ? HALF_TOLERANCE : FLOAT_TOLERANCE);
+    return largest * (npuc_dtype_size(type->dtype) == 2 ? NPUC_HALF_TOLERANCE : NPUC_FLOAT_TOLERANCE);
 }
 
 static double difference(double actual, double expected)

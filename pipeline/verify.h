@@ -8,6 +8,11 @@
 
 #include "pipeline/layers.h"
 
+/* Floats may differ by this share of the tensor's largest value, because sums may run in another order. That
+ * can tip the rounding of a 16-bit float, and one step of bfloat16 is at most 2^-7 of the value. */
+#define NPUC_FLOAT_TOLERANCE 1e-4
+#define NPUC_HALF_TOLERANCE 1e-2
+
 /* How one value compared, over all samples so far. Errors are in steps, or for floats in the tensor's own
  * units. */
 typedef struct npuc_comparison {

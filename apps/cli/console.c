@@ -29,7 +29,9 @@ static void write_message(void *user, npuc_severity severity, const char *text)
 {
     cli_console *console = user;
     erase(console);
-    if (severity != NPUC_PROGRESS) {
+    if (severity == NPUC_VERBATIM) {
+        print_line("", text, "\n", -1);
+    } else if (severity != NPUC_PROGRESS) {
         print_line(severity == NPUC_WARNING ? "npuc: warning: " : "npuc: note: ", text, "\n", -1);
     } else if (console->is_terminal) {
         print_line("npuc: ", text, "", PROGRESS_COLUMNS);

@@ -2,6 +2,7 @@
 #include "pipeline/verify.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "console.h"
 #include "samples.h"
@@ -11,18 +12,26 @@ enum {
     MADE_UP_SAMPLES = 3
 };
 
+/* The casts that round a planning target's layers would make three rows of each. */
+static bool is_exact_rounding(const npuc_comparison *row)
+{
+    return row->value->op == NPUC_OP_CAST && row->differing == 0 && strcmp(row->op, "Cast") != 0;
+}
+
 /* Returns how many layers it printed. */
 static size_t print_table(const npuc_verifier *verifier)
 {
     size_t count = 0;
     const npuc_node *previous = NULL;
+    bool only_plans = npuc_target_only_plans(&verifier->layers.job->settings.target);
     printf("%-4s %-6s %10s %10s %10s %9s  %s\n", "", "device", "max error", "allowed", "mean error",
            "differing", "layer");
     NPUC_EACH_NODE (node, verifier->layers.job->imported) {
         const npuc_comparison *row = &verifier->comparisons[node->id];
         const npuc_node *layer = verifier->layers.by_imported_id[node->id].node;
         /* An output, or a second name for a layer, is worth a row only if it adds something. */
-        if (row->value == NULL || ((layer == NULL || layer == previous) && row->differing == 0))
+        if (row->value == NULL || ((layer == NULL || layer == previous) && row->differing == 0) ||
+            (only_plans && is_exact_rounding(row)))
             continue;
         double elements = row->elements == 0 ? 1 : (double)row->elements;
         printf("%-4s %-6s %10.3g %10.3g %+10.4f %8.3f%%  ", npuc_comparison_passes(row) ? "ok" : "BAD",
@@ -63,6 +72,11 @@ static npuc_status check_all(cli_arguments *arguments, cli_subject *subject, npu
     }
     cli_clear_progress(log);
     size_t layer_count = print_table(verifier);
+    if (npuc_target_only_plans(&subject->job.settings.target))
+        printf("The reference rounds offloaded float layers to bfloat16 too. Such a layer may differ by %g%% "
+               "of its "
+               "largest value before that rounding, and by %g%% after it.\n",
+               100 * NPUC_FLOAT_TOLERANCE, 100 * NPUC_HALF_TOLERANCE);
     NPUC_TRY(npuc_verifier_conclude(verifier, err));
     printf("Passed: %zu layer(s) are within their bounds on %zu %ssample(s), and the production build gives "
            "the same "

@@ -31,7 +31,9 @@ void ep_log(const ep_settings *settings, ep_log_level level, const char *format,
 
 static void relay(void *user, npuc_severity severity, const char *text)
 {
-    if (severity != NPUC_PROGRESS)
+    if (severity == NPUC_VERBATIM)
+        write_line("", text);
+    else if (severity != NPUC_PROGRESS)
         ep_log(user, severity == NPUC_WARNING ? EP_LOG_WARNING : EP_LOG_NOTE, "%s", text);
 }
 

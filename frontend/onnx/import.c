@@ -37,7 +37,7 @@ void npuc_onnx_import_node(npuc_onnx_scope *scope, const Onnx__NodeProto *proto)
 {
     npuc_builder *builder = scope->builder;
     const npuc_onnx_operator *known = npuc_onnx_find_operator(proto->domain, proto->op_type);
-    uint32_t source = npuc_onnx_source_begin(builder, proto);
+    uint32_t source = npuc_onnx_source_begin(builder, proto, npuc_onnx_plain_name(known));
     npuc_onnx_call call = {
         .builder = builder,
         .model = scope->model,
@@ -56,7 +56,7 @@ void npuc_onnx_import_node(npuc_onnx_scope *scope, const Onnx__NodeProto *proto)
     if (npuc_onnx_ok(&call))
         call.outputs[0] = known->import(&call);
     define_outputs(&call, source);
-    npuc_onnx_source_end(&call, source, npuc_onnx_plain_name(known));
+    npuc_onnx_source_end(&call, source);
 }
 
 static void import_nodes(npuc_onnx_scope *scope, const Onnx__GraphProto *graph)

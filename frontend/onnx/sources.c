@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "frontend/onnx/operators.h"
 #include "frontend/onnx/order.h"
 
 static uint32_t add_source(npuc_builder *builder, npuc_source_node source)
@@ -17,7 +16,7 @@ static uint32_t add_source(npuc_builder *builder, npuc_source_node source)
     return (uint32_t)(list->count - 1);
 }
 
-uint32_t npuc_onnx_source_begin(npuc_builder *builder, const Onnx__NodeProto *node)
+uint32_t npuc_onnx_source_begin(npuc_builder *builder, const Onnx__NodeProto *node, const char *form)
 {
     builder->sources = (npuc_sources){0};
     if (strcmp(node->op_type, "Constant") == 0)
@@ -26,7 +25,8 @@ uint32_t npuc_onnx_source_begin(npuc_builder *builder, const Onnx__NodeProto *no
     uint32_t index = add_source(builder, (npuc_source_node){.name = npuc_onnx_node_name(arena, node),
                                                             .op = node->op_type,
                                                             .domain = npuc_onnx_domain(node->domain),
-                                                            .follows = NPUC_NO_SOURCE});
+                                                            .follows = NPUC_NO_SOURCE,
+                                                            .form = form});
     if (index != NPUC_NO_SOURCE && !npuc_sources_single(arena, index, &builder->sources))
         builder->status = npuc_out_of_memory(builder->err);
     return index;
@@ -46,19 +46,14 @@ static void follow_reader(npuc_builder *builder, npuc_onnx_value *value, uint32_
     value->last_reader = reader;
 }
 
-static bool stands_for(const npuc_source_node *source, const char *plain_name)
-{
-    return strcmp(npuc_onnx_plain_name(npuc_onnx_find_operator(source->domain, source->op)), plain_name) == 0;
-}
-
 void npuc_onnx_source_read(npuc_builder *builder, uint32_t reader, size_t index, npuc_onnx_value *value)
 {
     npuc_source_node *sources = builder->graph->source_nodes.items;
     if (reader == NPUC_NO_SOURCE || value->source == NPUC_NO_SOURCE)
         return;
-    if (stands_for(&sources[value->source], "DequantizeLinear"))
+    if (npuc_source_is(&sources[value->source], "DequantizeLinear"))
         follow_reader(builder, value, reader);
-    else if (index == 0 && stands_for(&sources[reader], "QuantizeLinear"))
+    else if (index == 0 && npuc_source_is(&sources[reader], "QuantizeLinear"))
         sources[reader].follows = value->source;
 }
 
@@ -74,12 +69,11 @@ static const npuc_source_tensor *list_tensors(npuc_onnx_call *call, char *const 
     return tensors;
 }
 
-void npuc_onnx_source_end(npuc_onnx_call *call, uint32_t source, const char *form)
+void npuc_onnx_source_end(npuc_onnx_call *call, uint32_t source)
 {
     if (!npuc_onnx_ok(call) || source == NPUC_NO_SOURCE)
         return;
     npuc_source_node *entry = &call->builder->graph->source_nodes.items[source];
-    entry->form = form;
     entry->input_count = call->proto->n_input;
     entry->output_count = call->proto->n_output;
     entry->inputs = list_tensors(call, call->proto->input, entry->input_count);

@@ -37,6 +37,7 @@ typedef enum npuc_severity {
     NPUC_PROGRESS = 0, /* what is being worked on now; worth showing only on a terminal */
     NPUC_NOTE = 1,
     NPUC_WARNING = 2,
+    NPUC_VERBATIM = 3, /* a line that the config asked for and that scripts read; show it as it is */
 } npuc_severity;
 
 /* Receives what is worth telling a person but is no failure. A zeroed log drops everything. */

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from ._errors import CompileWarning
-from ._library import NOTE, PROGRESS, Handle, Log, LogWrite, call, create, decode, encode, library
+from ._library import NOTE, PROGRESS, VERBATIM, Handle, Log, LogWrite, call, create, decode, encode, library
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -99,7 +99,7 @@ def compile_for_caller(model: StrPath, options: Options, depth: int) -> Compilat
 def _announce(severity: int, message: str, depth: int) -> None:
     if severity == PROGRESS:
         logger.debug(message)
-    elif severity == NOTE:
+    elif severity in (NOTE, VERBATIM):
         # Below this level logging shows nothing by default, and a fallback to the CPU must not be silent.
         logger.warning(message)
     else:

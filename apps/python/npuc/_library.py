@@ -12,7 +12,7 @@ from ._errors import Status, bad_argument, error_for
 from ._paths import native_file
 
 MAX_RANK = 8
-PROGRESS, NOTE, WARNING = range(3)
+PROGRESS, NOTE, WARNING, VERBATIM = range(4)
 LogWrite = ctypes.CFUNCTYPE(None, c_void_p, c_int, c_char_p)
 
 
