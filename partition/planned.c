@@ -94,9 +94,8 @@ static npuc_verdict judge_type(const npuc_target *target, const npuc_source_node
                        : type == NPUC_F32                                      ? "quantize it"
                        : (allowed & 1u << NPUC_BF16) != 0                      ? "leave it unquantized"
                                                                                : "quantize it to that type";
-    return npuc_reject(type == NPUC_F32 ? NPUC_RULE_NOT_QUANTIZED : NPUC_RULE_DATA_TYPE, cure,
-                       "it computes in %s; %s runs %s only in: %s", npuc_dtype_name(type), target->name,
-                       op->op, npuc_dtype_set_format(allowed).text);
+    return npuc_reject(NPUC_RULE_DATA_TYPE, cure, "it computes in %s; %s runs %s only in: %s",
+                       npuc_dtype_name(type), target->name, op->op, npuc_dtype_set_format(allowed).text);
 }
 
 static npuc_verdict judge_operator(const void *context, const npuc_node *node)
