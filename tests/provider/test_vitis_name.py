@@ -54,6 +54,13 @@ def test_without_a_config_the_device_is_stx_and_the_log_says_that_nothing_ran_on
     assert sorted(ignored.split(", ")) == ["ai_analyzer_visualization", "never_heard_of", "target"]
 
 
+def test_the_report_file_is_written_after_a_hit_too(case, tmp_path, monkeypatch):
+    run_script(case, tmp_path)
+    monkeypatch.setenv("XLNX_ONNX_EP_REPORT_FILE", "vitisai_ep_report.json")
+    run_script(case, tmp_path)
+    assert '"deviceStat"' in (tmp_path / "k" / "vitisai_ep_report.json").read_text()
+
+
 def test_the_run_time_counts(tmp_path, capfd, monkeypatch):
     """The layer's Conv with three DQs and a Q; the Q and DQ at its float ends; the Loop and its reader."""
     path = convolution_and_loop(tmp_path / "model.onnx").path
