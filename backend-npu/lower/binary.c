@@ -1,5 +1,5 @@
-/* Add, Sub, Mul, Min and Max. Ties go away from zero: scales that are powers of two make them common, and
- * rounding them all upward would bias every residual connection. */
+/* Add, Sub, Mul, Min, Max and PRelu. Ties go away from zero: scales that are powers of two make them common,
+ * and rounding them all upward would bias every residual connection. */
 #include <float.h>
 #include <math.h>
 
@@ -199,17 +199,9 @@ static bool find_mode(npuc_binary function, npuc_ethos_elementwise_mode *out_mod
     return false;
 }
 
-void npuc_npu_lower_binary(npuc_npu_lowering *lowering)
+static void combine(npuc_npu_lowering *lowering, npuc_ethos_elementwise_mode mode, npuc_npu_view operands[2],
+                    npuc_npu_view result)
 {
-    npuc_ethos_elementwise_mode mode;
-    npuc_npu_view operands[2], result;
-    if (!find_mode(lowering->node->attrs.binary, &mode)) {
-        npuc_npu_refuse_operator(lowering);
-        return;
-    }
-    if (!get_operands(lowering, mode, operands, &result))
-        return;
-
     npuc_npu_operation operation = npuc_npu_plain_operation(NPUC_ETHOS_OP_ELEMENTWISE, mode);
     if (is_choice(mode)) {
         /* Rounding keeps the order of numbers, so it may as well come before the choice. */
@@ -225,4 +217,45 @@ void npuc_npu_lower_binary(npuc_npu_lowering *lowering)
                                                                             operands[1].scale / result.scale);
     }
     npuc_npu_pointwise(lowering, &operation, &operands[0], &operands[1], &result);
+}
+
+/* A new tensor on the grid of `like` that takes every integer of its type. */
+static npuc_npu_view unclamped_scratch(npuc_npu_lowering *lowering, const npuc_npu_view *like)
+{
+    npuc_npu_view scratch = npuc_npu_plain_scratch(lowering, like, like->dtype);
+    scratch.scale = like->scale;
+    scratch.zero_point = like->zero_point;
+    return scratch;
+}
+
+/* prelu(x, a) = max(x, 0) + min(x, 0) * a. Both terms are on the result's grid and one of them is 0, so each
+ * element is rounded once. */
+static void lower_prelu(npuc_npu_lowering *lowering)
+{
+    npuc_npu_view factors[2], result;
+    if (!get_operands(lowering, NPUC_ETHOS_MUL, factors, &result))
+        return;
+    const npuc_npu_view x = factors[0];
+    npuc_npu_view terms[] = {unclamped_scratch(lowering, &result), unclamped_scratch(lowering, &result)};
+    terms[0].min = result.zero_point;
+    npuc_npu_copy(lowering, &x, &terms[0]);
+    factors[0] = unclamped_scratch(lowering, &x);
+    factors[0].max = x.zero_point;
+    npuc_npu_copy(lowering, &x, &factors[0]);
+    combine(lowering, NPUC_ETHOS_MUL, factors, terms[1]);
+    combine(lowering, NPUC_ETHOS_ADD, terms, result);
+}
+
+void npuc_npu_lower_binary(npuc_npu_lowering *lowering)
+{
+    const npuc_node *node = lowering->node;
+    npuc_ethos_elementwise_mode mode;
+    npuc_npu_view operands[2], result;
+    if (node->attrs.binary == NPUC_BINARY_PRELU && !npuc_node_is_constant(npuc_node_input(node, 0)) &&
+        npuc_type_same_shape(&npuc_node_input(node, 0)->type, &node->type))
+        lower_prelu(lowering);
+    else if (!find_mode(node->attrs.binary, &mode))
+        npuc_npu_refuse_operator(lowering);
+    else if (get_operands(lowering, mode, operands, &result))
+        combine(lowering, mode, operands, result);
 }

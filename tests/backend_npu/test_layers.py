@@ -178,6 +178,15 @@ ELEMENTWISE = {
     "add_float_constant": float_constant("Add", [6]),
     "sub_from_float_constant": float_constant("Sub", [5, 1], constant_first=True),
     "mul_float_constant": float_constant("Mul", [2, 1, 6]),
+    "prelu": lambda m: m.sink(m.node("PRelu", m.source([1, 5, 4, 3]), m.fixed([5, 1, 1], dtype=np.int8))),
+    "prelu_float_slope": float_constant("PRelu", [5, 1]),
+    "prelu_computed_slope": binary("PRelu", [6, 20], [1, 20]),
+    "prelu_clipped": lambda m: m.quantize(
+        m.node("Clip", m.node("PRelu", m.source([9, 4]), np.float32([-1, 0, 0.3, 2])), 0.5, 2.0),
+        0.02,
+        9,
+        m.dtype,
+    ),
     "max_float_constant": float_constant("Max", [6]),
     "add_mask": lambda m: m.quantize(
         m.node("Add", m.source([9, 3]), np.float32([0, -1e9, 0.3])), 0.05, 9, m.dtype
