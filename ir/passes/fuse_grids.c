@@ -2,42 +2,10 @@
  * Operands may also be float constants. The dequantizes are left to any other readers. */
 #include "ir/passes/rewrite.h"
 
-static bool has_integer_form(const npuc_node *node)
-{
-    switch (node->op) {
-    case NPUC_OP_CONV:
-    case NPUC_OP_CONV_TRANSPOSE:
-    case NPUC_OP_MATMUL:
-    case NPUC_OP_AVERAGE_POOL:
-    case NPUC_OP_BINARY:
-    case NPUC_OP_SOFTMAX:
-        return true;
-    case NPUC_OP_REDUCE:
-        return node->attrs.reduce.function == NPUC_REDUCE_SUM ||
-               node->attrs.reduce.function == NPUC_REDUCE_MEAN;
-    case NPUC_OP_RESIZE:
-        return node->attrs.resize.mode == NPUC_RESIZE_LINEAR;
-    default:
-        return false;
-    }
-}
-
-static bool reads_only_quantized(const npuc_node *node)
-{
-    bool any = false;
-    for (size_t i = 0; i < node->input_count; i++) {
-        const npuc_node *value = npuc_node_input(node, i);
-        if (value->op != NPUC_OP_DEQUANTIZE && !npuc_node_is_constant(value))
-            return false;
-        any |= value->op == NPUC_OP_DEQUANTIZE;
-    }
-    return any;
-}
-
 static bool fuse_grids(npuc_builder *builder, npuc_node *node, const int64_t *options)
 {
     (void)options;
-    if (!has_integer_form(node) || npuc_node_has_grids(node) || !reads_only_quantized(node))
+    if (!npuc_match_fusable(node))
         return false;
     npuc_node *quantize = npuc_node_sole_reader(node);
     if (quantize == NULL || quantize->op != NPUC_OP_QUANTIZE)

@@ -27,5 +27,6 @@ extern const npuc_pass npuc_pass_merge_views;
 extern const npuc_pass npuc_pass_narrow_limits;
 extern const npuc_pass npuc_pass_raise_quantize;
 extern const npuc_pass npuc_pass_sink_dequantize;
+extern const npuc_pass npuc_pass_split_leaky_relus;
 
 #endif

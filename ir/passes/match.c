@@ -143,3 +143,40 @@ bool npuc_holds_needed_origin(const npuc_node *node)
     }
     return true;
 }
+
+static bool has_integer_form(const npuc_node *node)
+{
+    switch (node->op) {
+    case NPUC_OP_CONV:
+    case NPUC_OP_CONV_TRANSPOSE:
+    case NPUC_OP_MATMUL:
+    case NPUC_OP_AVERAGE_POOL:
+    case NPUC_OP_BINARY:
+    case NPUC_OP_SOFTMAX:
+        return true;
+    case NPUC_OP_REDUCE:
+        return node->attrs.reduce.function == NPUC_REDUCE_SUM ||
+               node->attrs.reduce.function == NPUC_REDUCE_MEAN;
+    case NPUC_OP_RESIZE:
+        return node->attrs.resize.mode == NPUC_RESIZE_LINEAR;
+    default:
+        return false;
+    }
+}
+
+static bool reads_only_quantized(const npuc_node *node)
+{
+    bool any = false;
+    for (size_t i = 0; i < node->input_count; i++) {
+        const npuc_node *value = npuc_node_input(node, i);
+        if (value->op != NPUC_OP_DEQUANTIZE && !npuc_node_is_constant(value))
+            return false;
+        any |= value->op == NPUC_OP_DEQUANTIZE;
+    }
+    return any;
+}
+
+bool npuc_match_fusable(const npuc_node *node)
+{
+    return has_integer_form(node) && !npuc_node_has_grids(node) && reads_only_quantized(node);
+}

@@ -34,6 +34,9 @@ bool npuc_match_scalar(const npuc_node *node, double *out_value);
 /* For a binary node with such a scalar on the right, or on either side of add and mul: the other operand. */
 npuc_node *npuc_match_with_scalar(const npuc_node *node, npuc_binary function, double *out_scalar);
 
+/* Whether the node would work on integers if a quantize read it: its operands are dequantized or constant. */
+bool npuc_match_fusable(const npuc_node *node);
+
 /* Whether a requantize gives back every integer within its limits unchanged. */
 bool npuc_requantize_only_clamps(const npuc_node *requantize);
 

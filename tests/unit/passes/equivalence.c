@@ -141,6 +141,18 @@ npuc_status compare_graphs(const npuc_graph *original, const npuc_graph *rewritt
     return status;
 }
 
+/* A max or min that gives one of its operands' integers unchanged, and so shows its error as movement does.
+ */
+static bool only_chooses(const npuc_node *node)
+{
+    if (node->op != NPUC_OP_BINARY || node->grid == NULL)
+        return false;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i].grid == NULL || !npuc_grid_same_meaning(node->inputs[i].grid, node->grid))
+            return false;
+    return node->attrs.binary == NPUC_BINARY_MAX || node->attrs.binary == NPUC_BINARY_MIN;
+}
+
 static bool reaches_origin(const npuc_node *node)
 {
     if (node->origins != NULL)
@@ -148,7 +160,7 @@ static bool reaches_origin(const npuc_node *node)
     NPUC_EACH_USE (use, node) {
         const npuc_node *reader = use->reader;
         bool only_clamps = reader->op == NPUC_OP_REQUANTIZE && npuc_requantize_only_clamps(reader);
-        if (!(npuc_match_movement(reader) || only_clamps) || !reaches_origin(reader))
+        if (!(npuc_match_movement(reader) || only_clamps || only_chooses(reader)) || !reaches_origin(reader))
             return false;
     }
     return true;
