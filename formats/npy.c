@@ -205,6 +205,11 @@ static void convert(const layout *stored, const uint8_t *from, uint8_t *to)
     }
 }
 
+bool npuc_npy_has_magic(npuc_bytes file)
+{
+    return starts_with(file, MAGIC);
+}
+
 npuc_status npuc_npy_parse(npuc_arena *arena, npuc_bytes file, npuc_array *out_array, npuc_error *err)
 {
     cursor header = {0};

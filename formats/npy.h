@@ -12,6 +12,9 @@ typedef struct npuc_array {
     const void *data;
 } npuc_array;
 
+/* Whether the file starts as a .npy file does. */
+bool npuc_npy_has_magic(npuc_bytes file);
+
 /* The elements are borrowed from `file` if they can be used as they lie, and otherwise converted into
  * `arena`. Fails with NPUC_BAD_ARGUMENT. */
 NPUC_MUST_USE npuc_status npuc_npy_parse(npuc_arena *arena, npuc_bytes file, npuc_array *out_array,

@@ -20,6 +20,9 @@ static const npuc_option_info flags[FLAG_COUNT] = {
     [FLAG_ALL] = {"all", NULL, "prune: remove every variant"},
     [FLAG_MAX_SIZE] = {"max-size", "BYTES", "prune: remove the least recently used, down to this size"},
     [FLAG_OLDER_THAN] = {"older-than", "DAYS", "prune: remove what has not been used for this long"},
+    [FLAG_LABELS] = {"labels", "FILE", "each sample's class, for top-1 and top-5 accuracy"},
+    [FLAG_BASELINE_FOLDER] = {"baseline_results_folder", "DIR", "Quark's name for BASELINE_DIR"},
+    [FLAG_QUANTIZED_FOLDER] = {"quantized_results_folder", "DIR", "Quark's name for OTHER_DIR"},
 };
 
 /* The program's own flags are numbered first, and the compiler's options after them. */
@@ -121,6 +124,8 @@ static npuc_status parse_words(const cli_command *command, char **words, cli_arg
             NPUC_TRY(parse_flag(command, &words, arguments, err));
         } else if (arguments->operand == NULL) {
             arguments->operand = *words++;
+        } else if (arguments->second_operand == NULL && command->takes_second_operand) {
+            arguments->second_operand = *words++;
         } else {
             return npuc_fail(err, NPUC_BAD_ARGUMENT, "unexpected argument '%s' after '%s'", *words,
                              arguments->operand);

@@ -18,6 +18,9 @@ typedef enum cli_flag {
     FLAG_ALL,
     FLAG_MAX_SIZE,
     FLAG_OLDER_THAN,
+    FLAG_LABELS,
+    FLAG_BASELINE_FOLDER,
+    FLAG_QUANTIZED_FOLDER,
     FLAG_COUNT
 } cli_flag;
 
@@ -25,7 +28,8 @@ typedef enum cli_flag {
 #define CLI_COMPILE_OPTIONS (CLI_BIT(NPUC_OPTION_COUNT) - 1)
 
 typedef struct cli_arguments {
-    const char *operand;           /* the one argument that is not a flag, or NULL */
+    const char *operand; /* the first argument that is not a flag, or NULL */
+    const char *second_operand;
     npuc_options options;          /* its arena serves the whole command */
     npuc_names values[FLAG_COUNT]; /* a switch has an empty value */
     unsigned thread_count;         /* 0 for all */
@@ -37,12 +41,13 @@ typedef struct cli_command {
     const char *name;
     const char *usage, *summary, *details;
     const char *operand_name; /* NULL if the operand is optional */
-    unsigned flags, options;  /* the CLI_BIT of each that it takes */
+    bool takes_second_operand;
+    unsigned flags, options; /* the CLI_BIT of each that it takes */
     npuc_status (*run)(cli_arguments *arguments, npuc_error *err);
 } cli_command;
 
-extern const cli_command cli_compile, cli_run, cli_verify, cli_bench, cli_export, cli_inspect, cli_targets,
-    cli_passes, cli_cache;
+extern const cli_command cli_compile, cli_run, cli_verify, cli_bench, cli_export, cli_inspect, cli_evaluate,
+    cli_targets, cli_passes, cli_cache;
 
 /* Reads what follows the command's name. */
 NPUC_MUST_USE npuc_status cli_parse(const cli_command *command, int argc, char **argv,

@@ -1,0 +1,59 @@
+"""Runs in Quark's environment: drive_quark.py MODEL.onnx SAMPLES.npy RECIPE...
+
+A recipe is the name of one of Quark's presets, or of a variation below. Results go to the working folder.
+"""
+
+import copy
+import sys
+
+import numpy as np
+import onnx
+import onnxruntime
+from quark.onnx import ModelQuantizer, get_library_path
+from quark.onnx.quantization.config import Config, get_default_config
+
+# A preset, the fields to set in it, and the extra options.
+VARIATIONS = {
+    "VINT8_NPU_CNN": ("VINT8", {"enable_npu_cnn": True}, {}),  # AMD's recipe for Versal AI Edge Gen 2
+    "BF16_CASTS": ("BF16", {}, {"BF16QDQToCast": True}),
+    "BF16_SCALED": ("BF16", {}, {"WeightScaled": True, "ActivationScaled": True}),
+}
+
+
+class Reader:
+    def __init__(self, name, samples):
+        self.feeds = [{name: sample} for sample in samples]
+        self.rewind()
+
+    def get_next(self):
+        return next(self.remaining, None)
+
+    def rewind(self):
+        self.remaining = iter(self.feeds)
+
+
+def configure(recipe):
+    preset, fields, extra_options = VARIATIONS.get(recipe, (recipe, {}, {}))
+    config = copy.deepcopy(get_default_config(preset))
+    for name, value in fields.items():
+        setattr(config, name, value)
+    config.extra_options.update(extra_options)
+    return Config(global_quant_config=config)
+
+
+def run(path, feeds):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.register_custom_ops_library(get_library_path())
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"]).run(None, feeds)
+
+
+def main(model, samples, *recipes):
+    for recipe in recipes:
+        reader = Reader(onnx.load(model).graph.input[0].name, np.load(samples))
+        ModelQuantizer(configure(recipe)).quantize_model(model, f"{recipe}.onnx", reader)
+        np.savez(f"{recipe}.npz", *run(f"{recipe}.onnx", reader.feeds[0]))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
