@@ -53,8 +53,12 @@ def _cached(name: str, write: Callable[[Path], None]) -> Path:
     return path
 
 
+def resnet50_weights() -> resnet.Weights:
+    return load_file(hf_hub_download(RESNET50_WEIGHTS, "model.safetensors"))
+
+
 def _write_float(path: Path) -> None:
-    onnx.save(resnet.build(load_file(hf_hub_download(RESNET50_WEIGHTS, "model.safetensors"))), path)
+    onnx.save(resnet.build(resnet50_weights()), path)
 
 
 class _CalibrationPictures:

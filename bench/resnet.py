@@ -20,7 +20,8 @@ BATCH_NORM_EPSILON = 1e-5
 class _Builder:
     """Each method appends nodes and returns the name of their result."""
 
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights, is_v1: bool) -> None:
+        self.is_v1 = is_v1
         self.weights = weights
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
@@ -51,8 +52,9 @@ class _Builder:
         return self.node("Conv", name, [x, weight, bias], **window)
 
     def bottleneck(self, x: str, name: str, stride: int) -> str:
-        y = self.relu(self.conv(x, f"{name}.conv1", f"{name}.bn1"))
-        y = self.relu(self.conv(y, f"{name}.conv2", f"{name}.bn2", stride))
+        first, second = (stride, 1) if self.is_v1 else (1, stride)
+        y = self.relu(self.conv(x, f"{name}.conv1", f"{name}.bn1", first))
+        y = self.relu(self.conv(y, f"{name}.conv2", f"{name}.bn2", second))
         y = self.conv(y, f"{name}.conv3", f"{name}.bn3")
         if f"{name}.downsample.0.weight" in self.weights:
             x = self.conv(x, f"{name}.downsample.0", f"{name}.downsample.1", stride)
@@ -64,9 +66,12 @@ class _Builder:
         return self.node("Gemm", "logits", [x, *parameters], transB=1)
 
 
-def build(weights: Weights) -> onnx.ModelProto:
-    """The network for one picture, with its batch normalisations folded. The output is the logits."""
-    builder = _Builder(weights)
+def build(weights: Weights, is_v1: bool = False) -> onnx.ModelProto:
+    """The network for one picture, with its batch normalisations folded. The output is the logits.
+
+    Version 1 has weights of the same shapes, but strides in a block's first convolution and not its second.
+    """
+    builder = _Builder(weights, is_v1)
     x = builder.relu(builder.conv(INPUT, "conv1", "bn1", stride=2))
     x = builder.node("MaxPool", "maxpool", [x], kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
     for stage, block_count in enumerate(BLOCKS_PER_STAGE, 1):

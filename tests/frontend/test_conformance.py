@@ -87,6 +87,6 @@ def test_onnx_backend_tests():
 
 def test_the_tables_are_sorted_and_documented():
     documented = re.findall(r"\w+", (ROOT / "docs" / "models.md").read_text())
-    for names in map(table_names, ["standard", "microsoft"]):
+    for names in map(table_names, ["standard", "microsoft", "quark", "vai"]):
         assert names == sorted(set(names)) != []
         assert set(names) - set(documented) == set()
