@@ -171,6 +171,10 @@ static npuc_status compile_variant(npuc_job *job, npuc_cpu_level level, bool is_
 static npuc_status compile_other_variants(npuc_job *job, npuc_error *err)
 {
     const npuc_options *options = job->options;
+    if (options->no_cache && options->cpus.count > 1)
+        npuc_log_write(&options->log, NPUC_WARNING,
+                       "only the variant for %s is built, because there is no cache to keep the others in",
+                       npuc_cpu_level_name(options->cpus.items[0]));
     for (size_t i = 1; i < options->cpus.count && !options->no_cache; i++) {
         npuc_compilation *other;
         NPUC_TRY(compile_variant(job, options->cpus.items[i], false, &other, err));

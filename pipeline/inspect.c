@@ -8,7 +8,7 @@
 #include "ethos-u/check.h"
 #include "ethos-u/listing.h"
 #include "formats/ethos_tflite.h"
-#include "runtime/model.h"
+#include "runtime/fault.h"
 
 typedef struct inspection {
     npuc_arena arena;
@@ -222,12 +222,12 @@ static npuc_status inspect_bytes(inspection *in, const char *path, npuc_bytes fi
         add_totals(in, in->timing.region_port[NPUC_REGION_ARENA] == NPUC_PORT_SRAM);
         return NPUC_OK;
     }
-    npuc_model *model;
-    NPUC_TRY(npuc_model_open_memory(file.data, file.size, &model, in->err));
-    npuc_status status = inspect_artifact(in, npuc_model_artifact(model));
-    add_totals(in, npuc_model_artifact(model)->info.arena_in_sram);
-    npuc_model_close(model);
-    return status;
+    npuc_artifact artifact;
+    NPUC_TRY(npuc_file_refuse_pointer(file, NPUC_BAD_ARTIFACT, in->err));
+    NPUC_TRY(npuc_fault_explain(npuc_artifact_load(file, &artifact), in->err));
+    NPUC_TRY(inspect_artifact(in, &artifact));
+    add_totals(in, artifact.info.arena_in_sram);
+    return NPUC_OK;
 }
 
 npuc_status npuc_inspect(const char *path, const npuc_target *target, bool listings, cJSON **out_facts,

@@ -82,6 +82,12 @@ static void compare(npuc_comparison *comparison, const void *actual, const void 
         double error = difference(npuc_element_real(actual, type->dtype, i),
                                   npuc_element_real(expected, type->dtype, i));
         comparison->elements++;
+        if (quantized) {
+            size_t kind =
+                (size_t)npuc_element_integer(expected, type->dtype, i) % NPUC_COUNT(comparison->by_value);
+            comparison->by_value[kind].elements++;
+            comparison->by_value[kind].error_sum += error;
+        }
         if (error == 0)
             continue;
         comparison->differing++;
@@ -141,12 +147,21 @@ npuc_status npuc_verifier_add_sample(npuc_verifier *verifier, const void *const 
     return NPUC_OK;
 }
 
-/* The mean of few errors says little, so the limit widens by three standard deviations of that mean. */
+/* One input that fills much of a tensor, as zero does after a Relu, repeats one error, so the most frequent
+ * value is left out. And the mean of few errors says little, so the limit widens by three of its standard
+ * deviations. */
 static bool is_biased(const npuc_comparison *comparison)
 {
-    double count = (double)comparison->elements;
-    return !npuc_dtype_is_float(comparison->value->type.dtype) &&
-           fabs(comparison->error_sum) > comparison->bound * (MAX_BIAS * count + 3 * sqrt(count));
+    size_t most = 0;
+    double count = 0, sum = 0;
+    for (size_t i = 0; i < NPUC_COUNT(comparison->by_value); i++) {
+        most = comparison->by_value[i].elements > comparison->by_value[most].elements ? i : most;
+        count += comparison->by_value[i].elements;
+        sum += comparison->by_value[i].error_sum;
+    }
+    count -= comparison->by_value[most].elements;
+    sum -= comparison->by_value[most].error_sum;
+    return fabs(sum) > comparison->bound * (MAX_BIAS * count + 3 * sqrt(count));
 }
 
 bool npuc_comparison_passes(const npuc_comparison *comparison)

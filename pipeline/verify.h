@@ -22,6 +22,9 @@ typedef struct npuc_comparison {
     double bound, max_error, error_sum;
     uint64_t elements, differing;
     bool exceeds_bound;
+    struct {
+        double elements, error_sum;
+    } by_value[64]; /* of quantized values, by their low bits */
 } npuc_comparison;
 
 /* A zeroed one may be released. */

@@ -68,7 +68,8 @@ def predict(model: onnx.ModelProto, images: Array) -> Array:
 
 def learn_filters(images: Array) -> Array:
     """The most typical 3x3 patterns, found by clustering."""
-    patches = np.lib.stride_tricks.sliding_window_view(images[:300, 0, 0], (3, 3), (1, 2)).reshape(-1, 9)
+    corners = [(row, column) for row in range(6) for column in range(6)]
+    patches = np.concatenate([images[:300, 0, 0, y : y + 3, x : x + 3] for y, x in corners]).reshape(-1, 9)
     patches = patches - patches.mean(axis=1, keepdims=True)
     centres: Array = KMeans(FILTERS, random_state=0).fit(patches).cluster_centers_
     return centres.reshape(FILTERS, 1, 3, 3)

@@ -56,6 +56,8 @@ def test_equal_inputs_give_equal_bytes(split, tmp_path):
 def test_no_cache_touches_nothing(integer, tmp_path, keyed):
     assert outcome(integer[0], *keyed, "--no-cache") == ("off", None)
     assert not (tmp_path / "cache").exists()
+    two = npuc("compile", integer[0], "--no-cache", "--cpu=avx2", "--cpu=aarch64")
+    assert "only the variant for avx2 is built" in two.stderr
 
 
 @pytest.mark.parametrize("external", [False, True])

@@ -115,6 +115,14 @@ def test_verify_lists_each_layer_and_its_device(split, tmp_path):
     assert [devices[name] for name in ("long0", "norm0", "heavy", "tiny")] == ["npu", "cpu", "npu", "npu"]
 
 
+def test_one_repeated_tie_is_no_bias(tmp_path):
+    model = Model()
+    x = model.input([1, 4000], np.int16, sample=np.where(np.arange(4000) < 3000, 1, 2 * np.arange(4000)))
+    path = model.save(tmp_path / "m.onnx", model.quantize(model.dequantize(x, 1.0), 2.0, 0, np.int16))
+    paths = save_inputs(tmp_path, list(model.feeds.values()))
+    assert "+0.7500" in npuc("verify", path, "--target", "imx93", "--input", *paths).stdout
+
+
 def test_every_configuration_gives_the_same_bits(integer, tmp_path):
     path, feeds = integer
     outputs = [

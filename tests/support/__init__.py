@@ -27,9 +27,8 @@ def run_program(program, *arguments, status=0, **options):
     """Runs a program and requires the given exit status; None accepts any."""
     command = [str(program), *map(str, arguments)]
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", **options)
-    assert status is None or result.returncode == status, (
-        f"{' '.join(command)}\nexit status {result.returncode}\n{result.stdout[-4000:]}{result.stderr[-4000:]}"
-    )
+    printed = result.stdout[-4000:] + result.stderr[-4000:]
+    assert status in (None, result.returncode), f"{' '.join(command)}\nstatus {result.returncode}\n{printed}"
     return result
 
 

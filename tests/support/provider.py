@@ -59,7 +59,11 @@ def loop(model, start, addend):
     body = helper.make_graph(
         [helper.make_node("Identity", ["go"], ["on"]), helper.make_node("Add", ["sum", addend], ["more"])],
         "body",
-        [value("i", TensorProto.INT64, []), value("go", TensorProto.BOOL, []), value("sum", TensorProto.FLOAT)],
+        [
+            value("i", TensorProto.INT64, []),
+            value("go", TensorProto.BOOL, []),
+            value("sum", TensorProto.FLOAT),
+        ],
         [value("on", TensorProto.BOOL, []), value("more", TensorProto.FLOAT)],
     )
     return model.node("Loop", np.int64(3), np.bool_(True), start, body=body, name="repeat")
