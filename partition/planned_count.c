@@ -1,6 +1,6 @@
 /* The operators of a model as AMD counts them, which is after ONNX Runtime's basic rewrites: constants are
- * folded, identities are gone, a convolution has taken in what scales and shifts its channels, and each
- * reader has a DequantizeLinear of its own. */
+ * folded, identities are gone, a convolution has taken in what scales and shifts its channels, equal
+ * QuantizeLinears are one, and each reader has a DequantizeLinear of its own. */
 #include <string.h>
 
 #include "partition/planned.h"
@@ -16,7 +16,8 @@ typedef struct counter {
     npuc_arena *arena;
     const npuc_source_list *sources;
     npuc_source_list *operators;
-    standing *standings; /* by graph node */
+    standing *standings;                 /* by graph node */
+    const npuc_source_node **quantizers; /* by graph node: the last counted QuantizeLinear of it */
     /* By source node: */
     bool *remains;
     uint32_t *reader_counts, *operator_of;
@@ -224,6 +225,33 @@ static bool absorb(counter *c, uint32_t index)
     return false;
 }
 
+/* ONNX Runtime goes by the tensors of the scale and zero point, not by their values. */
+static bool quantize_alike(const npuc_source_node *a, const npuc_source_node *b)
+{
+    const npuc_grid *grid = a->outputs[0].value->grid;
+    bool is_alike = a->input_count == b->input_count && npuc_grid_equal(grid, b->outputs[0].value->grid);
+    for (size_t i = 1; is_alike && i < a->input_count; i++)
+        is_alike = a->inputs[i].value == b->inputs[i].value;
+    return is_alike && !a->outputs[0].is_model_output && !b->outputs[0].is_model_output;
+}
+
+/* Quark writes a QuantizeLinear for each reader of a tensor. */
+static bool share_quantize(counter *c, uint32_t index)
+{
+    const npuc_source_node *source = &c->sources->items[index];
+    if (!npuc_source_is(source, "QuantizeLinear"))
+        return false;
+    const npuc_source_node **earlier = &c->quantizers[source->inputs[0].value->id];
+    if (*earlier == NULL || !quantize_alike(*earlier, source)) {
+        *earlier = source;
+        return false;
+    }
+    c->operator_of[index] = c->operator_of[*earlier - c->sources->items];
+    if (c->operator_of[index] != NPUC_NO_SOURCE)
+        merge(c, &c->operators->items[c->operator_of[index]], source);
+    return true;
+}
+
 static void add_output(counter *c, const npuc_source_tensor *tensor, npuc_planned *planned)
 {
     uint32_t supplier = supplier_of(c, tensor);
@@ -243,16 +271,18 @@ bool npuc_planned_count(const npuc_graph *imported, npuc_planned *planned)
                  &imported->source_nodes,
                  &planned->outline->source_nodes,
                  NPUC_NEW(arena, standing, imported->id_limit),
+                 NPUC_NEW(arena, const npuc_source_node *, imported->id_limit),
                  NPUC_NEW(arena, bool, count),
                  NPUC_NEW(arena, uint32_t, count),
                  NPUC_NEW(arena, uint32_t, count)};
-    if (c.standings == NULL || c.remains == NULL || c.reader_counts == NULL || c.operator_of == NULL)
+    if (c.standings == NULL || c.quantizers == NULL || c.remains == NULL || c.reader_counts == NULL ||
+        c.operator_of == NULL)
         return false;
     find_standings(imported, c.standings);
     find_remaining(&c);
     for (uint32_t index = 0; index < count; index++)
         if (c.remains[index] && !npuc_source_is(&c.sources->items[index], "DequantizeLinear") &&
-            !absorb(&c, index))
+            !share_quantize(&c, index) && !absorb(&c, index))
             add_operator(&c, index);
     for (uint32_t index = 0; index < count; index++) {
         const npuc_source_node *source = &c.sources->items[index];

@@ -122,6 +122,14 @@ def shared_dequantize(model, x):
     return [model.qdq(model.node("Add", model.qdq(model.node("Tanh", y)), y))]
 
 
+def pair_for_each_reader(model, x):
+    def pair(y):
+        return model.node("DequantizeLinear", model.node("QuantizeLinear", y, *grid), *grid)
+
+    y, grid = model.node("Relu", x), [model.constant(0.5), model.constant(0, np.int8)]
+    return [model.node("Tanh", pair(y)), model.node("Exp", pair(y)), model.node("Neg", model.qdq(y, 0.5))]
+
+
 @pytest.mark.parametrize(
     "build",
     [
@@ -132,6 +140,7 @@ def shared_dequantize(model, x):
         identities,
         dense_layer,
         shared_dequantize,
+        pair_for_each_reader,
     ],
 )
 def test_the_operators_are_those_that_onnx_runtime_leaves(tmp_path, build):
