@@ -158,6 +158,10 @@ npuc_status cli_accuracy_check(const cli_accuracy *accuracy, npuc_error *err)
         return NPUC_OK;
     npuc_error_set(err, NPUC_BAD_ARGUMENT, "%s: has %zu label(s), but the folders hold %zu sample(s)",
                    accuracy->path, accuracy->labels.count, accuracy->sample_count);
+    if (accuracy->labels.items[0].line > 1)
+        return npuc_error_hint(err,
+                               "the first class index is on line %zu; all above it was taken for a heading",
+                               accuracy->labels.items[0].line);
     return npuc_error_hint(err, "give one label for each sample, in the natural order of the results' names");
 }
 

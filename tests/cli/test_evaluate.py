@@ -203,6 +203,7 @@ def test_ties_go_to_the_first_class_and_nan_is_wrong(tmp_path):
         ("0 tench\n1 goldfish\n", 1, "holds no class index"),
         ("1\n" * 11, 1, "has 11 label(s), but the folders hold 12 sample(s)"),
         ("1\n" * 13, 1, "has 13 label(s), but the folders hold 12 sample(s)"),
+        ("N/A\n" + "1\n" * 11, 1, "the first class index is on line 2"),
         ("7\n8\n", 1, "line 2: the class is 8, but output_1_0.npy has 8 scores"),
         ("1\n-1\n", 1, "line 2: expected a class index"),
         ("1\n2.5\n", 1, "line 2: expected a class index"),

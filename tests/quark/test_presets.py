@@ -76,6 +76,11 @@ def test_compiled_model_agrees_with_onnx_runtime(case, original, target, tmp_pat
     npuc("verify", case.path, "--target", target)
     found = run_once(tmp_path, case.path, original.feeds.values(), "--target", target)
     expected = case.expected
+    # In S8S8_AAWS an average has many ties, which the order of its float sums decides.
+    if target == "cpu" and case.is_integer and case.recipe != "S8S8_AAWS":
+        assert_layers_match_onnxruntime(
+            onnx.load_from_string(case.standard.SerializeToString()), original.feeds
+        )
     if target == "imx93" and case.is_integer:
         expected = run_onnxruntime(with_ties_away_from_zero(case.standard), original.feeds)
     exact = run_onnxruntime(original.build(*original.outputs), original.feeds)
@@ -86,13 +91,12 @@ def test_compiled_model_agrees_with_onnx_runtime(case, original, target, tmp_pat
     assert np.linalg.norm(ours - theirs) < np.linalg.norm(theirs - exact)
 
 
-def test_offload_on_imx93(case, original):
+def test_offload_on_imx93(case):
     report = compile_report(case.path)
     if not case.is_integer:
         assert not npu_subgraphs(report)
         assert all("float32" in node["reason"] for node in report["nodes"] if node["op"] == "Conv")
         return
-    assert_layers_match_onnxruntime(onnx.load_from_string(case.standard.SerializeToString()), original.feeds)
     assert len(npu_subgraphs(report)) == 1
     assert {node["op"] for node in report["nodes"] if node["device"] != "npu"} == {
         "QuantizeLinear",
