@@ -55,9 +55,11 @@ static uint32_t maker_of(const counter *c, const npuc_source_tensor *tensor)
 static bool survives(const counter *c, uint32_t index)
 {
     const npuc_source_node *source = &c->sources->items[index];
-    if (source->output_count == 0 || source->outputs[0].producer != index || only_passes_on(source))
+    if (source->output_count == 0 || only_passes_on(source))
         return false;
     bool blocks_folding = npuc_source_is(source, "DequantizeLinear");
+    if (blocks_folding && source->outputs[0].producer != index)
+        return false; /* the importer's copy for another reader */
     for (size_t i = 0; i < source->input_count; i++)
         blocks_folding |= maker_of(c, &source->inputs[i]) != NPUC_NO_SOURCE;
     for (size_t i = 0; i < source->output_count; i++) {
@@ -114,6 +116,8 @@ static bool varies_by_channel_only(const npuc_type *parameter, const npuc_type *
 static bool can_absorb(const counter *c, const npuc_source_node *host, const npuc_source_node *guest,
                        size_t side)
 {
+    if (!npuc_source_is(host, "Conv MatMul"))
+        return false;
     const npuc_type *result = &host->outputs[0].value->type;
     if (strcmp(host->op, "MatMul") == 0)
         return strcmp(guest->op, "Add") == 0 && result->rank == 2 &&

@@ -83,17 +83,28 @@ static note note_from_operands(const npuc_source_node *op, const note *notes)
     return result;
 }
 
-/* Readers come first, so that a result that is never quantized undoes the whole chain that leads to it. */
-static void demote_unquantized(const npuc_source_list *operators, note *notes)
+/* Readers come first. A result that is never quantized undoes the whole chain that leads to it, and floats
+ * that are only moved on their way to a QuantizeLinear may as well be moved after it. */
+static void settle_by_readers(const npuc_source_list *operators, note *notes)
 {
     for (size_t index = operators->count; index-- > 0;) {
         const npuc_source_node *op = &operators->items[index];
-        if (notes[index].stage == RAW && notes[index].is_read_as_float && is_float(&op->outputs[0]))
-            notes[index].stage = PLAIN;
-        bool quantizes = npuc_source_is(op, "QuantizeLinear") && !is_float(&op->outputs[0]);
-        for (size_t i = 0; i < op->input_count && notes[index].stage == PLAIN && !quantizes; i++)
-            if (op->inputs[i].producer != NPUC_NO_SOURCE)
-                notes[op->inputs[i].producer].is_read_as_float = true;
+        note *own = &notes[index];
+        bool gives_floats = is_float(&op->outputs[0]);
+        if (own->stage == RAW && own->is_read_as_float && gives_floats)
+            own->stage = PLAIN;
+        else if (own->stage == PLAIN && !own->is_read_as_float && gives_floats && only_moves(op))
+            own->stage = ON_GRID;
+        bool quantizes = npuc_source_is(op, "QuantizeLinear") && !gives_floats;
+        if (quantizes)
+            own->quantized = device_integer(op->outputs[0].value->type.dtype);
+        for (size_t i = 0; i < op->input_count; i++) {
+            note *from = op->inputs[i].producer == NPUC_NO_SOURCE ? NULL : &notes[op->inputs[i].producer];
+            if (from != NULL && own->stage == PLAIN && !quantizes)
+                from->is_read_as_float = true;
+            else if (from != NULL && from->stage == PLAIN)
+                from->quantized = own->quantized;
+        }
     }
 }
 
@@ -119,10 +130,10 @@ bool npuc_planned_find_types(npuc_planned *planned)
         notes[i] = note_from_operands(&operators->items[i], notes);
     for (size_t i = 0; i < planned->output_operators.count; i++)
         notes[planned->output_operators.items[i]].is_read_as_float = true;
-    demote_unquantized(operators, notes);
+    settle_by_readers(operators, notes);
     for (size_t i = 0; i < operators->count; i++) {
         const npuc_source_node *op = &operators->items[i];
-        if (npuc_source_is(op, "QuantizeLinear") && op->outputs[0].value != NULL)
+        if (npuc_source_is(op, "QuantizeLinear"))
             types[i] = device_integer(op->outputs[0].value->type.dtype);
         else
             types[i] = notes[i].stage == PLAIN ? plain_type(op) : notes[i].quantized;

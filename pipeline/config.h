@@ -24,6 +24,7 @@ typedef struct npuc_vitis_options {
     int64_t optimize_level; /* 0 if it is not given; it acts through the option `optimize` */
     npuc_vitis_logging logging;
     bool keep_outputs, full_offloading_required;
+    bool mentions_bf16, wants_bf16; /* the target decides, so these only get a note if it differs */
     npuc_names blocklist;
     npuc_subgraph_filter filter;
 } npuc_vitis_options;

@@ -50,6 +50,13 @@ static npuc_status read_keep_outputs(reading *r, const cJSON *item)
     return cJSON_IsBool(item) ? NPUC_OK : npuc_config_expected(r->reader, item, "true or false");
 }
 
+static npuc_status read_bf16_conversion(reading *r, const cJSON *item)
+{
+    r->options->mentions_bf16 = true;
+    r->options->wants_bf16 = cJSON_IsTrue(item);
+    return cJSON_IsBool(item) ? NPUC_OK : npuc_config_expected(r->reader, item, "true or false");
+}
+
 static npuc_status read_logging_level(reading *r, const cJSON *item)
 {
     static const struct {
@@ -170,7 +177,7 @@ static const struct {
     {"dp_size"},
     {"enable_batch"},
     {"enable_f16_to_bf16_conversion"},
-    {"enable_f32_to_bf16_conversion"},
+    {"enable_f32_to_bf16_conversion", read_bf16_conversion},
     {"enable_f32_to_f16_conversion"},
     {"exclude_subgraphs", read_excluded},
     {"experiment_features"},

@@ -67,6 +67,16 @@ static void resolve_sram(const npuc_options *options, npuc_settings *settings)
     target->sram_bytes = chosen->sram_bytes;
 }
 
+static void note_bf16_conversion(const npuc_options *options, const npuc_settings *settings)
+{
+    const npuc_vitis_options *vitis = &settings->config.vitis;
+    if (vitis->mentions_bf16 && vitis->wants_bf16 != npuc_target_only_plans(&settings->target))
+        npuc_log_write(&options->log, NPUC_NOTE,
+                       "%s: enable_f32_to_bf16_conversion is ignored, because %s %s", options->config,
+                       settings->target.name,
+                       vitis->wants_bf16 ? "has no bfloat16" : "always runs float32 as bfloat16");
+}
+
 static npuc_status resolve_ep_report(npuc_settings *settings, npuc_error *err)
 {
     static const char variable[] = "XLNX_ONNX_EP_REPORT_FILE";
@@ -86,6 +96,7 @@ npuc_status npuc_settings_resolve(const npuc_options *options, npuc_settings *ou
     NPUC_TRY(npuc_config_load(options, &settings->config, err));
     NPUC_TRY(load_target(options, settings, err));
     NPUC_TRY(resolve_ep_report(settings, err));
+    note_bf16_conversion(options, settings);
     resolve_sram(options, settings);
     settings->threshold_percent = winner(options, settings, NPUC_OPTION_THRESHOLD)->threshold_percent;
     settings->min_offload_percent = winner(options, settings, NPUC_OPTION_MIN_OFFLOAD)->min_offload_percent;

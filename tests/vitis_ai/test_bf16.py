@@ -59,9 +59,9 @@ def test_a_subgraph_below_the_threshold_stays_float32(floats, tmp_path):
 
 @pytest.mark.parametrize("dtype", [np.int8, np.int16])
 def test_quantized_layers_are_not_rounded(tmp_path, dtype):
-    """Not even the Relu that has no pair before it, or the Mul that Quark puts after a pool."""
+    """Nor a Reshape of the input, a Relu without a pair before it, or Quark's Mul after a pool."""
     model = Model()
-    x = model.qdq(model.input([1, 4, 8, 8]), dtype=dtype)
+    x = model.qdq(model.node("Reshape", model.input([1, 256]), [1, 4, 8, 8]), dtype=dtype)
     x = model.qdq(model.node("Relu", model.conv(x, 8, 3)), dtype=dtype)
     y = model.qdq(model.node("Mul", model.node("GlobalAveragePool", x), 63 / 64), dtype=dtype)
     path = model.save(tmp_path / "m.onnx", x, y)

@@ -158,3 +158,12 @@ def test_a_merged_node_still_answers_to_its_name(tmp_path):
     model = Model(opset=17)
     path = model.save(tmp_path / "m.onnx", *scaled_and_shifted(model, model.input([1, 4, 6, 6])))
     assert nodes_by_name(compile_report(path, "--on-cpu", "norm", target="ve2"))["conv"]["rule"] == "on-cpu"
+
+
+def test_a_node_whose_first_output_is_left_out_counts(tmp_path):
+    model = Model(opset=17)
+    weights = np.ones((1, 8, 2), np.float32)
+    _, last = model.node("LSTM", model.input([3, 1, 2]), weights, weights, outputs=2, hidden_size=2)
+    model.nodes[-1].output[0] = ""
+    path = model.save(tmp_path / "m.onnx", model.node("Add", last, 1.0))
+    assert compile_report(path, target="stx")["operators"]["offloaded"] == 2

@@ -143,3 +143,11 @@ def test_a_config_with_amds_own_keys_runs_and_lists_them(split, tmp_path):
     expected = run_onnxruntime(model, feeds)[0]
     error = run_once(tmp_path, model, feeds.values(), "--config", config)[0] - expected
     assert abs(error).max() < 0.05 * abs(expected).max()
+
+
+@pytest.mark.parametrize(
+    ("device", "wanted", "ignored"), [("stx", True, False), ("stx", False, True), ("imx93", True, True)]
+)
+def test_the_target_decides_on_bf16_and_says_if_it_disagrees(split, tmp_path, device, wanted, ignored):
+    messages = compile_with(split[0], tmp_path, device=device, enable_f32_to_bf16_conversion=wanted).stderr
+    assert ("enable_f32_to_bf16_conversion is ignored" in messages) == ignored
