@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "pipeline/vitis_output.h"
+
 /* One write for each line, so that the lines of threads do not mix. */
 static void write_line(const char *label, const char *text)
 {
@@ -48,15 +50,15 @@ static void add_count(npuc_buffer *line, const char *device, uint64_t count)
         npuc_buffer_printf(line, "%6s%6" PRIu64 " ", device, count);
 }
 
-/* As in Vitis AI, CPU stands for ONNX Runtime's nodes, and VITIS_EP_CPU for the provider's own. */
+/* The devices are those of vitisai_ep_report.json, and ONNX Runtime's own nodes count as CPU too. */
 static void write_vitis_ai_counts(const cJSON *report, size_t left_count, bool runs_on_npu)
 {
     uint64_t offloaded = npuc_json_count(report, "operators.offloaded");
     uint64_t subgraphs = npuc_json_count(report, "partition.offloaded");
     npuc_buffer operators = {0}, parts = {0};
-    add_count(&operators, "CPU", left_count);
+    add_count(&operators, "CPU", left_count + npuc_vitis_count(report, "CPU"));
     add_count(&operators, "NPU", offloaded);
-    add_count(&operators, "VITIS_EP_CPU", npuc_json_count(report, "operators.total") - offloaded);
+    add_count(&operators, "VITIS_EP_CPU", npuc_vitis_count(report, "VITIS_EP_CPU"));
     add_count(&parts, "NPU", subgraphs);
     npuc_buffer_printf(&parts, "Actually running on NPU %6" PRIu64, runs_on_npu ? subgraphs : 0);
     write_line("[Vitis AI EP] No. of Operators :", npuc_buffer_text(&operators));
