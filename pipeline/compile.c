@@ -111,7 +111,8 @@ static bool owes_dumps(npuc_job *job, const lookup *l)
 {
     if (job->options->dump_ir != NULL)
         return true;
-    if (!job->settings.config.vitis.keep_outputs || access(l->entry.folder, W_OK) != 0)
+    if (!job->settings.config.vitis.keep_outputs || l->entry.folder == NULL ||
+        access(l->entry.folder, W_OK) != 0)
         return false;
     const char *path = npuc_arena_printf(&job->arena, "%s" NPUC_FINAL_IR_EXTENSION, l->entry.variant);
     return path == NULL || !npuc_path_exists(path);

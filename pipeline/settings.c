@@ -35,7 +35,8 @@ static bool insert_names(npuc_arena *arena, npuc_names *sorted, const npuc_names
             at++;
         if (at < sorted->count && strcmp(sorted->items[at], names->items[i]) == 0)
             continue;
-        if (NPUC_PUSH(arena, sorted) == NULL)
+        const char **room = NPUC_PUSH(arena, sorted);
+        if (room == NULL)
             return false;
         memmove(&sorted->items[at + 1], &sorted->items[at], (sorted->count - 1 - at) * sizeof *sorted->items);
         sorted->items[at] = names->items[i];

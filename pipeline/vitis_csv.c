@@ -72,7 +72,7 @@ void npuc_vitis_write_gops(const cJSON *report, npuc_buffer *text)
     row *rows = list_rows(report, &count);
     text->failed |= rows == NULL;
     npuc_buffer_printf(text, "Node,OPs,Note\n");
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; rows != NULL && i < count; i++) {
         write_name(&rows[i], text);
         npuc_buffer_printf(text, ",%" PRIu64 "\n", npuc_json_count(rows[i].node, "ops"));
     }
@@ -87,7 +87,7 @@ void npuc_vitis_write_trace(const cJSON *report, npuc_buffer *text)
     if (rows != NULL)
         qsort(rows, count, sizeof *rows, compare_positions);
     npuc_buffer_printf(text, "Node, Type, Subgraph/CustomOp, Status\n");
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; rows != NULL && i < count; i++) {
         const cJSON *node = rows[i].node;
         const char *device = npuc_json_text(node, "device"), *rule = npuc_json_text(node, "rule");
         bool offloaded = strcmp(device, "npu") == 0;

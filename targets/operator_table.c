@@ -69,7 +69,8 @@ static npuc_status add_row(npuc_arena *arena, npuc_operator_table *table, const 
     if (table->count == MAX_ROWS)
         return npuc_fail(err, NPUC_BAD_TARGET, "the table has more than %d operators", MAX_ROWS);
     size_t at = place_of(table, name);
-    if (NPUC_PUSH(arena, table) == NULL)
+    const npuc_operator_row *room = NPUC_PUSH(arena, table);
+    if (room == NULL)
         return npuc_out_of_memory(err);
     memmove(&table->items[at + 1], &table->items[at], (table->count - 1 - at) * sizeof *table->items);
     table->items[at] = (npuc_operator_row){name};
