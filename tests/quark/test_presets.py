@@ -114,7 +114,7 @@ def test_block_formats_are_refused(from_quark, recipe, op):
     assert "VINT8" in message
 
 
-@pytest.mark.parametrize("target", ["ve2", "stx"])
+@pytest.mark.parametrize("target", ["ve2", pytest.param("stx", marks=pytest.mark.slow)])
 def test_offload_on_amds_devices(case, target):
     report = compile_report(case.path, target=target)
     assert len(npu_subgraphs(report)) == 1
