@@ -19,9 +19,9 @@
 #include "base/text.h"
 
 #define HELPER_PATH "libexec/npuc/npuc-codegen"
-#define WHERE_HINT                                                                                           \
-    "install npuc with its " HELPER_PATH ", or set NPUC_CODEGEN to that program; a cache hit does not need " \
-                                         "it"
+
+static const char where_hint[] =
+    "install npuc with its " HELPER_PATH ", or set NPUC_CODEGEN to that program; a cache hit needs neither";
 
 enum {
     STREAM_COUNT = 3
@@ -58,7 +58,7 @@ npuc_status npuc_helper_find(npuc_arena *arena, const char **out_path, npuc_erro
     const char *folder = find_own_folder(arena);
     if (folder == NULL) {
         npuc_error_set(err, NPUC_IO_ERROR, "cannot look for the code generator without /proc/self/maps");
-        return npuc_error_hint(err, WHERE_HINT);
+        return npuc_error_hint(err, "%s", where_hint);
     }
     /* From bin/ or lib/, and from a multiarch folder such as lib/x86_64-linux-gnu/. */
     static const char *const ways_up[] = {"../", "../../"};
@@ -73,7 +73,7 @@ npuc_status npuc_helper_find(npuc_arena *arena, const char **out_path, npuc_erro
     }
     npuc_error_set(err, NPUC_IO_ERROR, "the code generator is missing: there is no %s../" HELPER_PATH,
                    folder);
-    return npuc_error_hint(err, WHERE_HINT);
+    return npuc_error_hint(err, "%s", where_hint);
 }
 
 static bool store(int stream, npuc_bytes bytes)
@@ -130,7 +130,7 @@ static npuc_status run_with(npuc_arena *arena, const char *path, const int strea
     errno = spawn(path, streams, &child);
     if (errno != 0) {
         npuc_fail_errno(err, path, "start the code generator");
-        return npuc_error_hint(err, WHERE_HINT);
+        return npuc_error_hint(err, "%s", where_hint);
     }
     npuc_helper_result result = {.signal = wait_for_signal_number(child)};
     if (!fetch(arena, streams[STDOUT_FILENO], &result.output) ||
