@@ -36,6 +36,8 @@ void npuc_onnx_close(npuc_onnx *model);
 npuc_byte_ranges npuc_onnx_weight_bytes(const npuc_onnx *model);
 npuc_byte_ranges npuc_onnx_structure_bytes(const npuc_onnx *model);
 
+/* Of the main graph. NULL after the last. */
+const char *npuc_onnx_initializer_name(const npuc_onnx *model, size_t index);
 bool npuc_onnx_has_initializer(const npuc_onnx *model, const char *name);
 
 /* Settles the types of the inputs that must be fed. A symbolic first dimension becomes 1, with a note; any

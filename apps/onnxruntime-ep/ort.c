@@ -47,6 +47,14 @@ npuc_status ep_graph_ports(npuc_arena *arena, const OrtGraph *graph, ep_values *
     return ep_check(ort->Graph_GetOutputs(graph, out_outputs->items, out_outputs->count), err);
 }
 
+npuc_status ep_graph_initializers(npuc_arena *arena, const OrtGraph *graph, ep_values *out_values,
+                                  npuc_error *err)
+{
+    EP_TRY(ort->Graph_GetNumInitializers(graph, &out_values->count));
+    NPUC_TRY(ALLOCATE(arena, out_values));
+    return ep_check(ort->Graph_GetInitializers(graph, out_values->items, out_values->count), err);
+}
+
 npuc_status ep_node_ports(npuc_arena *arena, const OrtNode *node, ep_values *out_inputs,
                           ep_values *out_outputs, npuc_error *err)
 {
@@ -65,6 +73,17 @@ npuc_status ep_value_name(npuc_arena *arena, const OrtValueInfo *value, const ch
     EP_TRY(ort->GetValueInfoName(value, &name));
     *out_name = npuc_arena_strdup(arena, name);
     return *out_name != NULL ? NPUC_OK : npuc_out_of_memory(err);
+}
+
+npuc_status ep_value_names(npuc_arena *arena, const ep_values *values, npuc_names *names, npuc_error *err)
+{
+    for (size_t i = 0; i < values->count; i++) {
+        const char **name = NPUC_PUSH(arena, names);
+        if (name == NULL)
+            return npuc_out_of_memory(err);
+        NPUC_TRY(ep_value_name(arena, values->items[i], name, err));
+    }
+    return NPUC_OK;
 }
 
 npuc_status ep_tensor_view(const OrtValue *value, ep_tensor *out_tensor, npuc_error *err)

@@ -5,6 +5,7 @@
 #include <onnxruntime_c_api.h>
 
 #include "base/arena.h"
+#include "base/file.h"
 #include "ir/ops.h"
 
 /* ONNX Runtime 1.24. It stays the same whichever headers the plugin is built with. */
@@ -32,12 +33,18 @@ NPUC_MUST_USE npuc_status ep_graph_nodes(npuc_arena *arena, const OrtGraph *grap
                                          npuc_error *err);
 NPUC_MUST_USE npuc_status ep_graph_ports(npuc_arena *arena, const OrtGraph *graph, ep_values *out_inputs,
                                          ep_values *out_outputs, npuc_error *err);
+NPUC_MUST_USE npuc_status ep_graph_initializers(npuc_arena *arena, const OrtGraph *graph,
+                                                ep_values *out_values, npuc_error *err);
 NPUC_MUST_USE npuc_status ep_node_ports(npuc_arena *arena, const OrtNode *node, ep_values *out_inputs,
                                         ep_values *out_outputs, npuc_error *err);
 
 /* A copy in `arena`. */
 NPUC_MUST_USE npuc_status ep_value_name(npuc_arena *arena, const OrtValueInfo *value, const char **out_name,
                                         npuc_error *err);
+
+/* Appends copies in `arena`. */
+NPUC_MUST_USE npuc_status ep_value_names(npuc_arena *arena, const ep_values *values, npuc_names *names,
+                                         npuc_error *err);
 
 /* A tensor's elements and shape, borrowed from it. */
 typedef struct ep_tensor {

@@ -240,24 +240,12 @@ static npuc_status note_weight(ep_program *program, const OrtValueInfo *input, s
     return NPUC_OK;
 }
 
-static npuc_status list_names(ep_program *program, const ep_values *values, npuc_names *names,
-                              npuc_error *err)
-{
-    for (size_t i = 0; i < values->count; i++) {
-        const char **name = NPUC_PUSH(&program->arena, names);
-        if (name == NULL)
-            return npuc_out_of_memory(err);
-        NPUC_TRY(ep_value_name(&program->arena, values->items[i], name, err));
-    }
-    return NPUC_OK;
-}
-
 static npuc_status describe_node(ep_program *program, const OrtNode *node, npuc_error *err)
 {
     ep_values inputs, outputs;
     NPUC_TRY(ep_node_ports(&program->arena, node, &inputs, &outputs, err));
-    NPUC_TRY(list_names(program, &inputs, &program->ports.inputs, err));
-    return list_names(program, &outputs, &program->ports.outputs, err);
+    NPUC_TRY(ep_value_names(&program->arena, &inputs, &program->ports.inputs, err));
+    return ep_value_names(&program->arena, &outputs, &program->ports.outputs, err);
 }
 
 /* Only the graph that was fused knows which of the node's inputs have initializers. */

@@ -6,6 +6,7 @@
 #include "log.h"
 #include "pipeline/epcontext.h"
 #include "pipeline/variants.h"
+#include "replaced.h"
 
 #define FIRST_TO_PASS_ON_ALL_INPUTS "1.32" /* the oldest that is known to */
 
@@ -141,12 +142,36 @@ static void drop_weights(ep_shapes *declared, const npuc_onnx *model)
     declared->count = count;
 }
 
+/* Before the file is opened, because the external data of a replaced weight need not exist. */
+static npuc_status check_graph_weights(ep_source *source, const OrtGraph *graph, npuc_error *err)
+{
+    ep_values weights;
+    npuc_names names = {0};
+    NPUC_TRY(ep_graph_initializers(&source->arena, graph, &weights, err));
+    NPUC_TRY(ep_value_names(&source->arena, &weights, &names, err));
+    return ep_require_not_replaced(source->settings->session_options, &names, err);
+}
+
+/* The file also has those that ONNX Runtime has folded away. */
+static npuc_status check_file_weights(ep_source *source, const npuc_onnx *model, npuc_error *err)
+{
+    npuc_names names = {0};
+    for (const char *name; (name = npuc_onnx_initializer_name(model, names.count)) != NULL;) {
+        const char **place = NPUC_PUSH(&source->arena, &names);
+        if (place == NULL)
+            return npuc_out_of_memory(err);
+        *place = name;
+    }
+    return ep_require_not_replaced(source->settings->session_options, &names, err);
+}
+
 npuc_status ep_source_open(const ep_settings *settings, const OrtGraph *graph, ep_source *out_source,
                            npuc_error *err)
 {
     ep_source *source = out_source;
     *source = (ep_source){.settings = settings};
     NPUC_TRY(declare_ports(source, graph, err));
+    NPUC_TRY(check_graph_weights(source, graph, err));
 
     /* For bytes, ONNX Runtime's path is empty, or a made-up file in the folder of the external data. */
     const char *path;
@@ -167,6 +192,11 @@ npuc_status ep_source_open(const ep_settings *settings, const OrtGraph *graph, e
     npuc_onnx *model;
     NPUC_TRY(is_lent ? npuc_onnx_open_memory(path, lent_model, &model, err)
                      : open_file(source, path, &model, err));
+    npuc_status status = check_file_weights(source, model, err);
+    if (status != NPUC_OK) {
+        npuc_onnx_close(model);
+        return status;
+    }
     drop_weights(&source->declared, model);
     return npuc_job_adopt(path, model, &settings->compile, &source->job, err);
 }

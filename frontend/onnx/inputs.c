@@ -56,6 +56,12 @@ static npuc_status declare_inputs(binder *bind)
     return NPUC_OK;
 }
 
+const char *npuc_onnx_initializer_name(const npuc_onnx *model, size_t index)
+{
+    const Onnx__GraphProto *graph = model->proto->graph;
+    return index < graph->n_initializer ? npuc_onnx_text(graph->initializer[index]->name) : NULL;
+}
+
 bool npuc_onnx_has_initializer(const npuc_onnx *model, const char *name)
 {
     const Onnx__GraphProto *graph = model->proto->graph;
