@@ -1,14 +1,15 @@
 #include "program.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "formats/sha256.h"
 
 /* Each variant holds its weights, arenas and threads. One that is dropped comes back from the cache. */
 enum {
     MAX_VARIANTS = 16
+};
+
+enum {
+    MAX_COPIED_BYTES = 256
 };
 
 typedef struct slot {
@@ -19,9 +20,10 @@ typedef struct slot {
 
 /* An initializer that is also an input, so that a run may replace it. npuc has compiled it in. */
 typedef struct weight {
-    size_t index; /* among the node's inputs */
-    npuc_digest digest;
-    const void *_Atomic unchanged; /* where it was last seen with that digest */
+    size_t index;         /* among the node's inputs */
+    const void *original; /* never read */
+    const void *copy;
+    size_t size_bytes;
 } weight;
 
 struct ep_program {
@@ -35,29 +37,33 @@ struct ep_program {
     slot *slots;                  /* the latest used first */
 };
 
-static npuc_digest digest_of(const ep_tensor *tensor)
+/* The address at which a run finds a weight proves nothing, since a caller may change its own array there.
+ * Only ONNX Runtime's own tensor is taken on trust. It copies small ones, so their first address can be
+ * reused. */
+static bool is_unchanged(const weight *w, const ep_tensor *tensor)
 {
-    return npuc_sha256_parts(&(npuc_bytes){tensor->data, tensor->size_bytes}, 1);
+    if (tensor->size_bytes != w->size_bytes)
+        return false;
+    if (w->size_bytes == 0 || (w->size_bytes > MAX_COPIED_BYTES && tensor->data == w->original))
+        return true;
+    return memcmp(tensor->data, w->copy, w->size_bytes) == 0;
 }
 
-static npuc_status check_weights(ep_program *program, const OrtKernelContext *call, npuc_error *err)
+static npuc_status check_weights(const ep_program *program, const OrtKernelContext *call, npuc_error *err)
 {
     for (size_t i = 0; i < program->weights.count; i++) {
-        weight *w = &program->weights.items[i];
+        const weight *w = &program->weights.items[i];
         const OrtValue *value;
         ep_tensor tensor;
         EP_TRY(ort->KernelContext_GetInput(call, w->index, &value));
         NPUC_TRY(ep_tensor_view(value, &tensor, err));
-        if (tensor.data == atomic_load(&w->unchanged))
-            continue;
-        if (strcmp(digest_of(&tensor).hex, w->digest.hex) != 0) {
+        if (!is_unchanged(w, &tensor)) {
             npuc_error_set(err, NPUC_UNSUPPORTED,
                            "'%s' has an initializer, which is compiled in and cannot be replaced",
                            program->ports.inputs.items[w->index]);
             return npuc_error_hint(err,
                                    "remove the initializer from the model, so that it is an ordinary input");
         }
-        atomic_store(&w->unchanged, tensor.data);
     }
     return NPUC_OK;
 }
@@ -235,9 +241,9 @@ static npuc_status note_weight(ep_program *program, const OrtValueInfo *input, s
     weight *w = NPUC_PUSH(&program->arena, &program->weights);
     if (w == NULL)
         return npuc_out_of_memory(err);
-    w->index = index;
-    w->digest = digest_of(&tensor);
-    return NPUC_OK;
+    *w = (weight){index, tensor.data, npuc_arena_copy(&program->arena, tensor.data, tensor.size_bytes),
+                  tensor.size_bytes};
+    return w->copy != NULL ? NPUC_OK : npuc_out_of_memory(err);
 }
 
 static npuc_status describe_node(ep_program *program, const OrtNode *node, npuc_error *err)

@@ -7,7 +7,7 @@ import pytest
 
 import npuc
 from support.onnx_models import Model
-from support.provider import NAME, Case, in_python, owners, session_options
+from support.provider import NAME, Case, in_python, open_session, owners, session_options
 
 pytestmark = in_python
 
@@ -49,3 +49,16 @@ def test_a_weight_that_the_options_replace_leaves_the_model_to_onnx_runtime(tmp_
     assert f"the whole model runs in ONNX Runtime: {message}" in capfd.readouterr().err
     with pytest.raises(Exception, match=message):
         open_with(min_offload=1)
+
+
+@pytest.mark.parametrize("count", [2, 10_000])
+def test_a_fed_weight_that_changes_in_place_is_an_error(tmp_path, count):
+    case, gain = scaling(tmp_path / "model.onnx", count)
+    case.proto.graph.input.append(onnx.helper.make_tensor_value_info(gain, onnx.TensorProto.FLOAT, [count]))
+    session = open_session(case.proto.SerializeToString())
+    feeds = {**case.feeds, gain: np.full(count, 2, np.float32)}
+    case.check(session, feeds)
+    feeds[gain][-1] = 3
+    with pytest.raises(Exception, match=f"'{gain}' has an initializer, which is compiled in"):
+        session.run(None, feeds)
+    case.check(session)
