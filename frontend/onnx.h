@@ -25,8 +25,8 @@ typedef NPUC_LIST(npuc_bytes) npuc_byte_ranges;
  * the path. */
 NPUC_MUST_USE npuc_status npuc_onnx_open(const char *path, npuc_onnx **out_model, npuc_error *err);
 
-/* The same for a model in memory, which is copied. `path` names it in messages and locates its external data.
- */
+/* The same for a model in memory. `path` names it in messages and locates its external data. Both are copied,
+ * so no later change to a file reaches the model. */
 NPUC_MUST_USE npuc_status npuc_onnx_open_memory(const char *path, npuc_bytes contents, npuc_onnx **out_model,
                                                 npuc_error *err);
 void npuc_onnx_close(npuc_onnx *model);

@@ -72,6 +72,15 @@ static npuc_status resolve(npuc_onnx *model, const char *location, char out_path
     return NPUC_OK;
 }
 
+static npuc_status copy_file(const char *path, npuc_file *out_file, npuc_error *err)
+{
+    npuc_file mapped;
+    NPUC_TRY(npuc_file_open(path, &mapped, err));
+    npuc_status status = npuc_file_from_memory(mapped.bytes, out_file, err);
+    npuc_file_close(&mapped);
+    return status;
+}
+
 static npuc_status map_file(mapper *map, const char *location, npuc_bytes *out_contents)
 {
     npuc_onnx *model = map->model;
@@ -83,7 +92,7 @@ static npuc_status map_file(mapper *map, const char *location, npuc_bytes *out_c
         contents = NPUC_NEW(&model->arena, npuc_bytes, 1);
         if (!file || !contents || !npuc_name_table_put(&model->arena, &map->files, location, contents))
             return npuc_out_of_memory(map->err);
-        NPUC_TRY(npuc_file_open(path, file, map->err));
+        NPUC_TRY(model->copies_data ? copy_file(path, file, map->err) : npuc_file_open(path, file, map->err));
         *contents = file->bytes;
     }
     *out_contents = *contents;

@@ -79,6 +79,7 @@ static npuc_status load(npuc_onnx *model, const char *path, const npuc_bytes *co
     model->path = npuc_arena_strdup(&model->arena, path);
     if (model->path == NULL)
         return npuc_out_of_memory(err);
+    model->copies_data = contents != NULL;
     NPUC_TRY(contents != NULL ? npuc_file_from_memory(*contents, &model->file, err)
                               : npuc_file_open(path, &model->file, err));
     return parse(model, err) == NPUC_OK ? NPUC_OK : npuc_error_prefix(err, "%s", path);

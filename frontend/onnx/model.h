@@ -38,6 +38,7 @@ struct npuc_onnx {
     npuc_arena arena;
     const char *path;
     npuc_file file;
+    bool copies_data; /* external data is copied, and not mapped */
     npuc_buffer outline;
     const Onnx__ModelProto *proto; /* has a graph */
     int64_t opset;                 /* of ONNX's own domain */

@@ -7,7 +7,7 @@ import pytest
 
 import npuc
 from support.onnx_models import Model
-from support.provider import NAME, Case, in_python, open_session, owners, session_options
+from support.provider import NAME, Case, convolution, in_python, open_session, owners, session_options
 
 pytestmark = in_python
 
@@ -61,4 +61,16 @@ def test_a_fed_weight_that_changes_in_place_is_an_error(tmp_path, count):
     feeds[gain][-1] = 3
     with pytest.raises(Exception, match=f"'{gain}' has an initializer, which is compiled in"):
         session.run(None, feeds)
+    case.check(session)
+
+
+@pytest.mark.parametrize("truncates", [False, True])
+def test_a_later_shape_is_compiled_from_the_external_data_as_it_was(tmp_path, truncates):
+    case = convolution(tmp_path / "model.onnx", {0: "n"})
+    onnx.save(
+        onnx.load(case.path), case.path, save_as_external_data=True, location="w.bin", size_threshold=100
+    )
+    session = open_session(case.path)
+    data = tmp_path / "w.bin"
+    data.write_bytes(bytes(0 if truncates else data.stat().st_size))
     case.check(session)
