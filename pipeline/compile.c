@@ -195,17 +195,15 @@ npuc_status npuc_job_compile(npuc_job *job, npuc_compilation **out_compilation, 
     return NPUC_OK;
 }
 
-npuc_status npuc_job_check_offload(const npuc_job *job, const npuc_compilation *compilation, npuc_error *err)
+npuc_status npuc_report_require_offload(const cJSON *report, double required_percent, npuc_error *err)
 {
-    const cJSON *report = compilation->stored.report, *heaviest = NULL;
-    if (job->settings.config.vitis.full_offloading_required)
-        NPUC_TRY(npuc_vitis_require_full_offloading(report, err));
+    const cJSON *heaviest = NULL;
     double percent = npuc_report_percent(report, "ops", "offloaded");
-    if (percent >= job->settings.min_offload_percent)
+    if (percent >= required_percent)
         return NPUC_OK;
     /* Rounded down, so that it never reads as enough. */
-    npuc_error_set(err, NPUC_GATE_MISSED, "%s: %.3f%% of the OPs are offloaded, but min-offload is %g%%",
-                   job->path, floor(percent * 1e3) / 1e3, job->settings.min_offload_percent);
+    npuc_error_set(err, NPUC_GATE_MISSED, "%.3f%% of the OPs are offloaded, but min-offload is %g%%",
+                   floor(percent * 1e3) / 1e3, required_percent);
     NPUC_EACH_JSON (node, npuc_json_at(report, "nodes"))
         if (npuc_report_node_falls_back(node) &&
             npuc_json_number(node, "ops") > npuc_json_number(heaviest, "ops"))
@@ -214,6 +212,16 @@ npuc_status npuc_job_check_offload(const npuc_job *job, const npuc_compilation *
         npuc_error_hint(err, "the largest node on the CPU is '%s' (%s): %s", npuc_json_text(heaviest, "name"),
                         npuc_json_text(heaviest, "op"), npuc_json_text(heaviest, "reason"));
     return NPUC_GATE_MISSED;
+}
+
+npuc_status npuc_job_check_offload(const npuc_job *job, const npuc_compilation *compilation, npuc_error *err)
+{
+    const cJSON *report = compilation->stored.report;
+    if (job->settings.config.vitis.full_offloading_required)
+        NPUC_TRY(npuc_vitis_require_full_offloading(report, err));
+    if (npuc_report_require_offload(report, job->settings.min_offload_percent, err) != NPUC_OK)
+        return npuc_error_prefix(err, "%s", job->path);
+    return NPUC_OK;
 }
 
 static npuc_status compile(const char *path, const npuc_options *options, npuc_compilation **out_compilation,

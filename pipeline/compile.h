@@ -21,4 +21,8 @@ NPUC_MUST_USE npuc_status npuc_job_compile(npuc_job *job, npuc_compilation **out
 NPUC_MUST_USE npuc_status npuc_job_check_offload(const npuc_job *job, const npuc_compilation *compilation,
                                                  npuc_error *err);
 
+/* The min-offload gate alone, for a compiled model that has no job. */
+NPUC_MUST_USE npuc_status npuc_report_require_offload(const cJSON *report, double required_percent,
+                                                      npuc_error *err);
+
 #endif

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "log.h"
+#include "pipeline/compile.h"
 #include "pipeline/epcontext.h"
 
 #define OPERATOR "EPContext"
@@ -79,12 +80,30 @@ static npuc_status find_bundle(npuc_arena *arena, const char *model_path, const 
                : open_bundle_file(arena, model_path, (const char *)out_file->bytes.data, out_file, err);
 }
 
+/* The gates of a session that compiles the model. The OPs of a rest are unknown. */
+static npuc_status check_gates(const ep_settings *settings, const cJSON *report, bool has_rest,
+                               npuc_error *err)
+{
+    double required = settings->compile.min_offload_percent;
+    if (has_rest && (settings->forbids_fallback || required >= 100))
+        return npuc_fail(err, NPUC_GATE_MISSED,
+                         "%s, because ONNX Runtime would have to run some of its nodes",
+                         settings->forbids_fallback ? "session.disable_cpu_ep_fallback is set"
+                                                    : "min_offload cannot be met");
+    return npuc_report_require_offload(report, required, err);
+}
+
 static npuc_status open_bundle(const ep_settings *settings, npuc_bytes bundle, ep_variant **out_variant,
                                npuc_error *err)
 {
     npuc_stored stored;
     npuc_bytes rest;
     NPUC_TRY(npuc_epcontext_unpack(bundle, &stored, &rest, err));
+    npuc_status status = check_gates(settings, stored.report, rest.size > 0, err);
+    if (status != NPUC_OK) {
+        npuc_stored_close(&stored);
+        return status;
+    }
     if (rest.size > 0)
         ep_log(settings, EP_LOG_WARNING,
                "the EPContext node holds nodes that npuc cannot run; ONNX Runtime runs them");

@@ -136,3 +136,21 @@ def test_one_with_a_renamed_input_raises(case):
     proto.graph.input[0].name = proto.graph.node[0].input[0] = "renamed"
     with pytest.raises(Exception, match="has an input 'renamed', but the compiled model does not"):
         open_session(proto.SerializeToString())
+
+
+@in_python
+def test_min_offload_holds_when_one_is_loaded(case):
+    case.check(open_session(export(case.path, "--target", "imx93"), min_offload=90))
+    with pytest.raises(Exception, match=r"0\.000% of the OPs are offloaded, but min-offload is 90%"):
+        open_session(export(case.path, "--target", "imx93", "--on-cpu", "Conv"), min_offload=90)
+
+
+@in_python
+def test_gates_hold_when_one_with_a_loop_is_loaded(tmp_path):
+    case, path = convolution_and_loop(tmp_path / "model.onnx"), tmp_path / "ctx.onnx"
+    open_session(case.path, {"ep.context_enable": 1, "ep.context_file_path": path})
+    case.check(open_session(path, min_offload=50))
+    with pytest.raises(Exception, match="min_offload cannot be met"):
+        open_session(path, min_offload=100)
+    with pytest.raises(Exception, match="disable_cpu_ep_fallback is set"):
+        open_session(path, {"session.disable_cpu_ep_fallback": 1})
