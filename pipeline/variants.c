@@ -43,8 +43,14 @@ npuc_status npuc_job_compile_again(npuc_job *job, npuc_cpu_level level, npuc_com
     return compile_levels(job, &level, 1, (npuc_log){0}, out_compilation, err);
 }
 
+typedef enum presence {
+    ABSENT,
+    FOR_ANOTHER_CPU,
+    RUNS_HERE,
+} presence;
+
 /* Goes by the variant's report. The lookup that follows checks the artifact itself. */
-static bool is_cached_and_runs_here(npuc_arena *arena, const npuc_job *job, npuc_cpu_level level)
+static presence find_variant(npuc_arena *arena, const npuc_job *job, npuc_cpu_level level)
 {
     npuc_identity wanted = job->identity;
     wanted.facts[NPUC_FACT_CPU] = npuc_cpu_level_name(level);
@@ -54,19 +60,20 @@ static bool is_cached_and_runs_here(npuc_arena *arena, const npuc_job *job, npuc
     if (npuc_cache_folder(arena, job->options->cache_dir, &folder, &ignored) != NPUC_OK ||
         npuc_cache_locate(arena, folder, job->options->cache_key, &wanted, &entry, &ignored) != NPUC_OK ||
         !npuc_path_exists(entry.artifact_path))
-        return false;
+        return ABSENT;
     const char *path = npuc_arena_printf(arena, "%s" NPUC_REPORT_EXTENSION, entry.variant);
     cJSON *report = path != NULL ? npuc_cache_read_report(path) : NULL;
     npuc_identity found = npuc_identity_read(report);
-    bool runs_here = npuc_cpu_level_runs_on_host(level);
-    bool usable = report == NULL ? runs_here
-                                 : npuc_identity_compare(&found, &wanted, NULL) == 0 &&
-                                       (runs_here || npuc_json_count(report, "memory.cpu_code_bytes") == 0);
+    bool is_current = report == NULL || npuc_identity_compare(&found, &wanted, NULL) == 0;
+    bool runs_here = npuc_cpu_level_runs_on_host(level) ||
+                     (report != NULL && npuc_json_count(report, "memory.cpu_code_bytes") == 0);
     cJSON_Delete(report);
-    return usable;
+    if (!is_current)
+        return ABSENT;
+    return runs_here ? RUNS_HERE : FOR_ANOTHER_CPU;
 }
 
-static bool find_cached_level(const npuc_job *job, npuc_cpu_level *out_level)
+static bool find_cached_level(const npuc_job *job, presence wanted, npuc_cpu_level *out_level)
 {
     if (job->options->no_cache || job->options->recompile)
         return false;
@@ -77,20 +84,40 @@ static bool find_cached_level(const npuc_job *job, npuc_cpu_level *out_level)
     for (int i = 0; i < NPUC_CPU_LEVEL_COUNT && !found; i++) {
         *out_level =
             (npuc_cpu_level)(((int)npuc_cpu_level_host() - i + NPUC_CPU_LEVEL_COUNT) % NPUC_CPU_LEVEL_COUNT);
-        found = is_cached_and_runs_here(&arena, job, *out_level);
+        found = find_variant(&arena, job, *out_level) == wanted;
     }
     npuc_arena_release(&arena);
     return found;
+}
+
+/* Someone who has filled the cache with `npuc compile` does not expect a miss, or to need the code generator.
+ */
+static void hint_at_host_variant(const npuc_job *job, npuc_error *err)
+{
+    npuc_cpu_level cached;
+    if (!find_cached_level(job, FOR_ANOTHER_CPU, &cached))
+        return;
+    const npuc_error cause = *err;
+    bool has_other_cure = cause.status == NPUC_IO_ERROR && cause.hint[0] != '\0';
+    npuc_error_hint(
+        err,
+        "the cache has this model only with code for %s, which this machine cannot run; run the same "
+        "'npuc compile' again with --cpu %s%s%s",
+        npuc_cpu_level_name(cached), npuc_cpu_level_name(npuc_cpu_level_host()),
+        has_other_cure ? ", or " : "", has_other_cure ? cause.hint : "");
 }
 
 npuc_status npuc_job_compile_to_run(npuc_job *job, npuc_compilation **out_compilation, npuc_error *err)
 {
     npuc_cpu_level levels[NPUC_CPU_LEVEL_COUNT];
     size_t count = 1;
-    if (!find_cached_level(job, &levels[0])) {
+    if (!find_cached_level(job, RUNS_HERE, &levels[0])) {
         levels[0] = npuc_cpu_level_host();
         if (!job->options->require_cache_hit)
             count = add_board_levels(job, levels, count);
     }
-    return compile_levels(job, levels, count, job->options->log, out_compilation, err);
+    npuc_status status = compile_levels(job, levels, count, job->options->log, out_compilation, err);
+    if (status == NPUC_IO_ERROR || (status == NPUC_GATE_MISSED && job->options->require_cache_hit))
+        hint_at_host_variant(job, err);
+    return status;
 }

@@ -1,6 +1,8 @@
 """The provider's options and environment variables, and the cache that it shares with the command line."""
 
 import json
+import platform
+import re
 
 import numpy as np
 import pytest
@@ -117,6 +119,23 @@ def test_the_boards_variant_is_hit_on_any_machine_if_it_has_no_code(entry, tmp_p
         "compile", case.path, "--target", "ethos-u55-128", "--cache-dir", tmp_path, "--cache-key", "k"
     )
     case.check(open_session(case.path, device="ethos-u55-128", require_cache_hit=1, **entry))
+
+
+@pytest.mark.parametrize("required", [False, True])
+def test_a_cache_with_only_the_boards_code_says_how_to_hit_it(case, entry, tmp_path, monkeypatch, required):
+    board = "x86-64" if platform.machine() == "aarch64" else "aarch64-dotprod"
+    command = ["compile", case.path, "--target", "imx93", "--cache-dir", tmp_path, "--cache-key", "k"]
+    support.npuc(*command, "--cpu", board)
+
+    def open_without_llvm():
+        with monkeypatch.context() as patch:
+            patch.setenv("NPUC_CODEGEN", str(tmp_path / "absent"))
+            return open_session(case.path, require_cache_hit=required, **entry)
+
+    with pytest.raises(Exception, match=f"only with code for {board}, which this machine cannot") as raised:
+        open_without_llvm()
+    support.npuc(*command, *re.search(r"again with (--cpu) ([\w-]+)", str(raised.value)).groups())
+    case.check(open_without_llvm())
 
 
 def test_a_cache_of_the_providers_also_holds_the_boards_variant(case, entry, tmp_path):
