@@ -83,3 +83,10 @@ def test_quarks_operators_need_no_library_of_quarks(domain, prefix):
     session = open_session(model.build_untyped(y).SerializeToString(), provider=VITIS_AI, device="cpu")
     step = np.float32(0.001)
     np.testing.assert_array_equal(session.run(None, model.feeds)[0], -np.rint(model.feeds[x] / step) * step)
+
+
+def test_the_session_lists_its_options_under_amds_name(case):
+    session = open_session(case.path, provider=VITIS_AI, cacheKey="k")
+    listed = session.get_provider_options()
+    assert set(listed) == set(session.get_providers())
+    assert listed[VITIS_AI] == {"device": "imx93", "cacheKey": "k"}

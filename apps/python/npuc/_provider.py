@@ -84,6 +84,8 @@ def _wrap(ort: Any) -> None:
             _add_by_device(ort, session._sess_options, dict(redirected)[NAME])
             attempt(None)
         session._providers = [name if each == NAME else each for each in session._providers]
+        session._provider_options.pop(NAME, None)
+        session._provider_options[name] = dict(asked)[name]
 
     ort.get_available_providers = get_available_providers
     ort.InferenceSession._create_inference_session = create_session
