@@ -86,11 +86,13 @@ def test_a_session_writes_one(tmp_path, monkeypatch, make, embedded):
 
 
 @in_python
-def test_the_model_compiler_writes_one(case, tmp_path, monkeypatch):
+@pytest.mark.parametrize("as_bytes", [False, True])
+def test_the_model_compiler_writes_one(case, tmp_path, monkeypatch, as_bytes):
     npuc.register()
     options = session_options()
     options.add_provider_for_devices([d for d in ort.get_ep_devices() if d.ep_name == NAME], {})
-    ort.ModelCompiler(options, str(case.path)).compile_to_file(str(tmp_path / "ctx.onnx"))
+    model = case.path.read_bytes() if as_bytes else str(case.path)
+    ort.ModelCompiler(options, model).compile_to_file(str(tmp_path / "ctx.onnx"))
     check_stands_alone(case, tmp_path / "ctx.onnx", monkeypatch)
 
 

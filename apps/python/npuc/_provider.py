@@ -44,6 +44,7 @@ def register(vitisai: bool = False) -> None:
             if not _devices(ort):
                 ort.register_execution_provider_library(NAME, library_path())
             _wrap(ort)
+            _wrap_compiler(ort.ModelCompiler)
             _names.append(NAME)
         if vitisai and VITIS_AI_NAME not in _names:
             _names.append(VITIS_AI_NAME)
@@ -89,6 +90,32 @@ def _wrap(ort: Any) -> None:
 
     ort.get_available_providers = get_available_providers
     ort.InferenceSession._create_inference_session = create_session
+
+
+def _wrap_compiler(compiler: Any) -> None:
+    """A ModelCompiler gets the bytes when it is made, and creates a session in each `compile_to_` call."""
+    create = compiler.__init__
+
+    @functools.wraps(create)
+    def remember(
+        self: Any, sess_options: Any, input_model_path_or_bytes: Any, *more: Any, **named: Any
+    ) -> None:
+        model = input_model_path_or_bytes
+        create(self, sess_options, model, *more, **named)
+        self._npuc_model = model if isinstance(model, bytes) else None
+
+    def lending(method: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(method)
+        def compile_to(self: Any, *more: Any, **named: Any) -> Any:
+            with _lent(getattr(self, "_npuc_model", None)):
+                return method(self, *more, **named)
+
+        return compile_to
+
+    compiler.__init__ = remember
+    for name in dir(compiler):
+        if name.startswith("compile_to_"):
+            setattr(compiler, name, lending(getattr(compiler, name)))
 
 
 def _normalize(ort: Any, providers: Sequence[Any] | None, provider_options: Any) -> _Providers:
