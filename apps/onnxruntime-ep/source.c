@@ -181,10 +181,11 @@ npuc_status ep_source_open(const ep_settings *settings, const OrtGraph *graph, e
         path = settings->model_file;
     if (path == NULL) {
         npuc_error_set(err, NPUC_BAD_ARGUMENT,
-                       "the model was given as bytes, which ONNX Runtime does not show to a provider");
+                       "the model was given as bytes or as an .ort file, which ONNX Runtime does not show to "
+                       "a provider");
         return npuc_error_hint(
-            err, "in Python, call npuc.register(); otherwise set the provider option 'model_file', or "
-                 "call npuc_provider_lend_model");
+            err, "give the .onnx file; or for bytes, call npuc.register() in Python, and elsewhere set the "
+                 "provider option 'model_file' or call npuc_provider_lend_model");
     }
     path = npuc_arena_strdup(&source->arena, path[0] != '\0' ? path : "<bytes>");
     if (path == NULL)

@@ -223,3 +223,12 @@ def test_a_layer_on_the_cpu_is_named_in_the_log(tmp_path, capfd):
     y = model.qdq(model.node("Relu", layer(model)))
     open_session(Case(tmp_path / "model.onnx", model, [y], 0).path, on_cpu="Conv")
     assert "(Conv) runs on the CPU" in capfd.readouterr().err
+
+
+def test_an_ort_file_is_refused_as_what_it_is(case, tmp_path):
+    options = session_options()
+    options.optimized_model_filepath = str(tmp_path / "model.ort")
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    ort.InferenceSession(case.path, options, ["CPUExecutionProvider"])
+    with pytest.raises(Exception, match=r"(?s)an \.ort file.*give the \.onnx file"):
+        open_session(tmp_path / "model.ort")
