@@ -50,10 +50,13 @@ static npuc_status compile_first(provider *p, npuc_error *err)
     const ep_settings *settings = &p->settings;
     ep_source *source = &p->source;
     npuc_buffer *bundle = settings->writes_context ? &p->bundle : NULL;
+    const npuc_options *options = &settings->compile;
+    if (source->is_static && options->shapes.count > 0)
+        ep_log(settings, EP_LOG_WARNING,
+               "provider option 'shape' is ignored, because the model's inputs have fixed shapes");
     if (source->is_static)
         return ep_source_compile(source, source->declared.items, source->declared.count, &p->first, bundle,
                                  err);
-    const npuc_options *options = &settings->compile;
     if (options->shapes.count > 0 || settings->writes_context ||
         (settings->is_vitis_ai && source->has_symbolic_batch_only && !options->require_cache_hit))
         return ep_source_compile(source, options->shapes.items, options->shapes.count, &p->first, bundle,

@@ -61,6 +61,11 @@ def test_a_failure_at_the_first_run_is_not_retried_on_the_cpu(tmp_path):
         session.run(None, case.feeds)
 
 
+def test_a_shape_for_a_static_model_gets_a_warning(case, capfd):
+    case.check(open_session(case.path, shape="x=2x4x8x8"))
+    assert "provider option 'shape' is ignored" in capfd.readouterr().err
+
+
 def test_target_can_name_the_device(case, entry, tmp_path):
     open_session(case.path, device=None, target="ethos-u55-128", **entry)
     assert report(tmp_path / "k")["target"] == "ethos-u55-128"
