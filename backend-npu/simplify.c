@@ -25,6 +25,14 @@ static void note_read(tensor_facts *facts, const npuc_npu_operation *operation, 
     known->looked_up = operation->ofm.tensor;
 }
 
+/* An operation has only one table, and gets it only where Vela is seen to put one. */
+static bool can_take_table(const npuc_npu_operation *operation)
+{
+    bool writes_backwards = operation->ofm.stride_y < 0 || operation->ofm.stride_x < 0;
+    return operation->table.data == NULL && operation->ifm.dtype == operation->ofm.dtype &&
+           !operation->upscales && !writes_backwards;
+}
+
 /* Backwards, so that every reader of a tensor is known before its writers are judged. */
 static void collect_facts(const npuc_storage *storage, const npuc_npu_program *program, tensor_facts *facts)
 {
@@ -35,8 +43,7 @@ static void collect_facts(const npuc_storage *storage, const npuc_npu_program *p
         tensor_facts *written = &facts[operation->ofm.tensor->index];
         if (!written->is_read)
             continue;
-        /* An operation has only one table. */
-        written->must_exist |= operation->table.data != NULL;
+        written->must_exist |= !can_take_table(operation);
         note_read(facts, operation, &operation->ifm);
         note_read(facts, operation, &operation->ifm2);
     }

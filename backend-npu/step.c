@@ -73,6 +73,15 @@ static bool is_padded_average(const npuc_npu_operation *operation)
                0;
 }
 
+/* Vela sets the flag on every pool, but only on those elementwise operations that can scale. */
+static bool has_global_scale(const npuc_npu_operation *operation)
+{
+    if (operation->code != NPUC_ETHOS_OP_ELEMENTWISE)
+        return operation->code == NPUC_ETHOS_OP_POOL;
+    return operation->mode == NPUC_ETHOS_ADD || operation->mode == NPUC_ETHOS_SUB ||
+           operation->mode == NPUC_ETHOS_MUL;
+}
+
 npuc_ethos_kernel npuc_npu_step_kernel(const npuc_npu_schedule *schedule, const npuc_npu_step *step)
 {
     const npuc_npu_operation *operation = &step->operation;
@@ -87,7 +96,7 @@ npuc_ethos_kernel npuc_npu_step_kernel(const npuc_npu_schedule *schedule, const 
         .operands = operands_of(operation),
         .cores = schedule->config->cores,
         .accumulator = step->blocking.accumulator,
-        .has_global_scale = operation->filter == NULL,
+        .has_global_scale = has_global_scale(operation),
         .global_scale = {operation->scale.multiplier, operation->scale.shift},
         .rounding = operation->rounding,
         .activation = activation_of(operation),

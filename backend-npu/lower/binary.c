@@ -43,9 +43,15 @@ static npuc_npu_view retyped_grid(const npuc_npu_view *view, npuc_dtype dtype)
     return like;
 }
 
-/* The hardware wants both operands in one type. Of two 8-bit types, the smaller operand changes. */
-static void unify_types(npuc_npu_lowering *lowering, npuc_npu_view operands[2])
+/* The hardware wants both operands in one type. Of two 8-bit types, the smaller operand changes. A 16-bit
+ * result gets 16-bit operands, as it does from Vela. */
+static void unify_types(npuc_npu_lowering *lowering, npuc_npu_view operands[2], npuc_dtype result)
 {
+    for (int i = 0; i < 2 && result == NPUC_I16; i++)
+        if (operands[i].dtype != NPUC_I16) {
+            npuc_npu_view wide = retyped_grid(&operands[i], NPUC_I16);
+            operands[i] = regrid(lowering, &operands[i], &wide);
+        }
     int changed = npuc_npu_view_elements(&operands[1]) <= npuc_npu_view_elements(&operands[0]);
     if (operands[changed].dtype == NPUC_I16)
         changed = !changed;
@@ -199,6 +205,24 @@ static bool find_mode(npuc_binary function, npuc_ethos_elementwise_mode *out_mod
     return false;
 }
 
+/* Vela's elementwise results have the operands' type, or go from int16 to int8. For any other type, the
+ * operation writes the same numbers in one of those, and an exact copy converts them. */
+static void add_arithmetic(npuc_npu_lowering *lowering, const npuc_npu_operation *operation,
+                           const npuc_npu_view operands[2], const npuc_npu_view *result)
+{
+    bool narrows = operands[0].dtype == NPUC_I16 && result->dtype != NPUC_I16;
+    npuc_dtype dtype = narrows ? NPUC_I8 : operands[0].dtype;
+    if (dtype == result->dtype) {
+        npuc_npu_pointwise(lowering, operation, &operands[0], &operands[1], result);
+        return;
+    }
+    npuc_npu_view retyped = npuc_npu_plain_scratch(lowering, result, dtype);
+    retyped.scale = result->scale;
+    retyped.zero_point = retyped_grid(result, dtype).zero_point;
+    npuc_npu_pointwise(lowering, operation, &operands[0], &operands[1], &retyped);
+    npuc_npu_copy(lowering, &retyped, result);
+}
+
 static void combine(npuc_npu_lowering *lowering, npuc_ethos_elementwise_mode mode, npuc_npu_view operands[2],
                     npuc_npu_view result)
 {
@@ -209,14 +233,14 @@ static void combine(npuc_npu_lowering *lowering, npuc_ethos_elementwise_mode mod
         operands[1] = regrid(lowering, &operands[1], &result);
         operands[0].zero_point = operands[1].zero_point = result.zero_point = 0;
     } else {
-        unify_types(lowering, operands);
+        unify_types(lowering, operands, result.dtype);
         if (is_sum(mode))
             scale_sum(lowering, &operation, operands, &result);
         else
             operation.scale = npuc_npu_scale_above_for_double(lowering, (double)operands[0].scale *
                                                                             operands[1].scale / result.scale);
     }
-    npuc_npu_pointwise(lowering, &operation, &operands[0], &operands[1], &result);
+    add_arithmetic(lowering, &operation, operands, &result);
 }
 
 /* A new tensor on the grid of `like` that takes every integer of its type. */

@@ -1,4 +1,4 @@
-/* Convolutions, and matrix products as 1x1 convolutions. They round NATURAL, which is closest to ONNX. */
+/* Convolutions, and matrix products as 1x1 convolutions. They round once, which is closest to ONNX. */
 #include "backend-npu/lower/copy.h"
 #include "backend-npu/lower/families.h"
 #include "backend-npu/lower/filter.h"
@@ -104,6 +104,7 @@ void npuc_npu_lower_conv(npuc_npu_lowering *lowering)
     slide.operation.filter = npuc_npu_filter_create(lowering, &shape, 0, &slide.input, &slide.result);
     if (slide.operation.filter == NULL)
         return;
+    slide.operation.rounding = npuc_npu_filter_rounding(&slide.input, &slide.result);
 
     if (shape.fold > 1)
         fold_columns(lowering, &slide, shape.fold);
@@ -147,6 +148,7 @@ void npuc_npu_lower_matmul(npuc_npu_lowering *lowering)
                                                     &slide.input, &slide.result);
     if (slide.operation.filter == NULL)
         return;
+    slide.operation.rounding = npuc_npu_filter_rounding(&slide.input, &slide.result);
     int64_t matrices = npuc_type_product(weights, 0, weights->rank - 2);
     if (matrices > 1) {
         npuc_npu_set_verdict(lowering, npuc_reject(NPUC_RULE_WEIGHTS, "use one MatMul for each matrix",

@@ -47,7 +47,7 @@ static void copy_unchanged(npuc_npu_lowering *lowering, npuc_npu_view from, npuc
     npuc_npu_arithmetic(lowering, NPUC_ETHOS_MAX, &from, &least, 0, &to);
 }
 
-void npuc_npu_copy(npuc_npu_lowering *lowering, const npuc_npu_view *from, const npuc_npu_view *to)
+static void copy_forwards(npuc_npu_lowering *lowering, const npuc_npu_view *from, const npuc_npu_view *to)
 {
     if (npuc_npu_view_same_grid(from, to)) {
         copy_unchanged(lowering, *from, *to);
@@ -58,6 +58,44 @@ void npuc_npu_copy(npuc_npu_lowering *lowering, const npuc_npu_view *from, const
         if (from->scale != to->scale)
             operation.scale = npuc_npu_scale_above(lowering, (double)from->scale / to->scale);
         npuc_npu_pointwise(lowering, &operation, from, NULL, to);
+    }
+}
+
+static bool runs_backwards(const npuc_npu_view *view, int axis)
+{
+    return view->size[axis] > 1 && view->stride[axis] < 0;
+}
+
+/* Vela reverses in one way only: a pool reads signed integers forwards, and writes them backwards. */
+static void copy_reversed(npuc_npu_lowering *lowering, const npuc_npu_view *from, const npuc_npu_view *to)
+{
+    npuc_dtype dtype = from->dtype == NPUC_U8 ? NPUC_I8 : from->dtype;
+    npuc_npu_view source = npuc_npu_view_plain(from, dtype), destination = npuc_npu_view_plain(to, dtype);
+    for (int axis = 0; axis < from->rank; axis++)
+        if (runs_backwards(from, axis)) {
+            int64_t size = from->size[axis];
+            source = npuc_npu_view_slice(&source, axis, size - 1, size, -1);
+            destination = npuc_npu_view_slice(&destination, axis, size - 1, size, -1);
+        }
+    npuc_npu_operation operation = npuc_npu_plain_operation(NPUC_ETHOS_OP_POOL, NPUC_ETHOS_POOL_AVERAGE);
+    operation.rounding = NPUC_ETHOS_ROUND_DOUBLE;
+    npuc_npu_pointwise(lowering, &operation, &source, NULL, &destination);
+}
+
+void npuc_npu_copy(npuc_npu_lowering *lowering, const npuc_npu_view *from, const npuc_npu_view *to)
+{
+    bool reverses = false;
+    for (int axis = 0; axis < from->rank; axis++)
+        reverses |= runs_backwards(from, axis);
+    const npuc_dtype_info *type = npuc_dtype_describe(to->dtype);
+    if (!reverses) {
+        copy_forwards(lowering, from, to);
+    } else if (npuc_npu_view_same_grid(from, to) && to->min == type->min && to->max == type->max) {
+        copy_reversed(lowering, from, to);
+    } else {
+        npuc_npu_view reversed = npuc_npu_scratch(lowering, from);
+        copy_reversed(lowering, from, &reversed);
+        copy_forwards(lowering, &reversed, to);
     }
 }
 

@@ -138,6 +138,22 @@ static bool adapt_channel(npuc_npu_lowering *lowering, const npuc_npu_filter *fi
            refit_bias(lowering, terms, output, (double)npuc_npu_view_magnitude(result));
 }
 
+npuc_ethos_rounding npuc_npu_filter_rounding(const npuc_npu_view *input, const npuc_npu_view *result)
+{
+    bool is_unsigned = input->dtype == NPUC_U8 || (input->dtype == NPUC_I8 && result->dtype == NPUC_U8);
+    return is_unsigned ? NPUC_ETHOS_ROUND_DOUBLE : NPUC_ETHOS_ROUND_NATURAL;
+}
+
+/* DOUBLE rounds once if the shift is at most 31, which leaves the multiplier's error at 2^-32 / factor of the
+ * result. With a longer shift, the first of its two roundings costs up to `factor` steps. The less is taken.
+ */
+static int max_shift(const npuc_npu_view *input, const npuc_npu_view *result, double factor)
+{
+    bool rounds_twice = npuc_npu_filter_rounding(input, result) == NPUC_ETHOS_ROUND_DOUBLE;
+    double error_at_31 = 0x1p-32 / factor * (double)npuc_npu_view_magnitude(result);
+    return rounds_twice && error_at_31 < factor ? 31 : NPUC_NPU_MAX_SHIFT;
+}
+
 static bool plan_channel(npuc_npu_lowering *lowering, const npuc_npu_filter *filter, int64_t output,
                          const npuc_npu_view *input, const npuc_npu_view *result,
                          npuc_npu_channel *out_channel)
@@ -158,7 +174,8 @@ static bool plan_channel(npuc_npu_lowering *lowering, const npuc_npu_filter *fil
         !adapt_channel(lowering, filter, output, input, result, &terms, &out_channel->weight_gain))
         return false;
     out_channel->bias = llround(terms.bias);
-    out_channel->scale = npuc_npu_scale_nearest(lowering, terms.factor, NPUC_NPU_MAX_SHIFT);
+    out_channel->scale =
+        npuc_npu_scale_nearest(lowering, terms.factor, max_shift(input, result, terms.factor));
     return !npuc_npu_failed(lowering);
 }
 

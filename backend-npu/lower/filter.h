@@ -13,4 +13,7 @@ const npuc_npu_filter *npuc_npu_filter_create(npuc_npu_lowering *lowering, const
                                               int output_axis, npuc_npu_view *input,
                                               const npuc_npu_view *result);
 
+/* NATURAL where Vela is seen to use it. With uint8 it is not, and the filter's scales then suit DOUBLE. */
+npuc_ethos_rounding npuc_npu_filter_rounding(const npuc_npu_view *input, const npuc_npu_view *result);
+
 #endif

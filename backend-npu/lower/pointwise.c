@@ -212,7 +212,9 @@ void npuc_npu_pointwise(npuc_npu_lowering *lowering, const npuc_npu_operation *o
     part.max = result->max;
     part.swapped = b != NULL && npuc_npu_view_elements(a) < npuc_npu_view_elements(b);
     const npuc_npu_view *views[MAPS] = {result, part.swapped ? b : a, part.swapped ? a : b};
-    if (views[IFM2] != NULL && fits_scalar_register(views[IFM2])) {
+    /* Vela is not seen to use the scalar register together with a table of 32-bit entries. */
+    bool looks_up_words = part.table.data != NULL && result->dtype == NPUC_I32;
+    if (views[IFM2] != NULL && fits_scalar_register(views[IFM2]) && !looks_up_words) {
         const npuc_npu_view *scalar = views[IFM2];
         part.has_scalar = true;
         part.scalar = (int32_t)npuc_element_integer(scalar->tensor->data, scalar->dtype, scalar->offset);

@@ -47,6 +47,17 @@ static npuc_npu_view byte_exponentials(npuc_npu_lowering *lowering, npuc_npu_vie
     return result;
 }
 
+/* The same for one 32-bit operand. Vela feeds a table of 32-bit entries only from 8 bits, so it goes there.
+ */
+static npuc_npu_view word_exponentials(npuc_npu_lowering *lowering, npuc_npu_view exponents, double scale)
+{
+    npuc_npu_view bytes = npuc_npu_plain_scratch(lowering, &exponents, NPUC_I8), one = number(lowering, 1);
+    bytes.zero_point = INT8_MAX;
+    npuc_npu_arithmetic(lowering, NPUC_ETHOS_MUL, &exponents, &one, 0, &bytes);
+    bytes.zero_point = 0;
+    return byte_exponentials(lowering, bytes, npuc_npu_scalar(lowering, &bytes, INT8_MAX), scale, FULL_BITS);
+}
+
 /* A 16-bit distance is 256 * high + low, and its exponential the product of two exact ones. That is far
  * closer than the interpolating table. */
 static npuc_npu_view exponentials(npuc_npu_lowering *lowering, const npuc_npu_view *rows, int bits)
@@ -62,9 +73,9 @@ static npuc_npu_view exponentials(npuc_npu_lowering *lowering, const npuc_npu_vi
     npuc_npu_view high = compute(lowering, NPUC_ETHOS_ADD, distance, number(lowering, 127), 0);
     high = compute(lowering, NPUC_ETHOS_SHR, high, number(lowering, 8), 0);
     npuc_npu_view whole = compute(lowering, NPUC_ETHOS_MUL, high, number(lowering, 256), 0);
-    npuc_npu_view of_low = byte_exponentials(lowering, distance, whole, rows->scale, FULL_BITS);
-    npuc_npu_view of_high =
-        byte_exponentials(lowering, high, number(lowering, 0), 256.0 * rows->scale, FULL_BITS);
+    npuc_npu_view of_low =
+        word_exponentials(lowering, compute(lowering, NPUC_ETHOS_SUB, distance, whole, 0), rows->scale);
+    npuc_npu_view of_high = word_exponentials(lowering, high, 256.0 * rows->scale);
     return compute(lowering, NPUC_ETHOS_MUL, of_high, of_low, 2 * FULL_BITS - bits);
 }
 
@@ -167,8 +178,15 @@ static void add_softmax(npuc_npu_lowering *lowering, const npuc_npu_view *input,
     npuc_npu_view terms = exponentials(lowering, input, bits.exponential_bits);
     npuc_npu_view sums = shifted_sums(lowering, terms, bits.exponential_bits - bits.sum_bits);
     npuc_npu_view factors = row_factors(lowering, sums, &bits, to_grid.multiplier);
-    npuc_npu_arithmetic(lowering, NPUC_ETHOS_MUL, &terms, &factors, bits.exponential_bits + to_grid.shift - 1,
-                        result);
+    int shift = bits.exponential_bits + to_grid.shift - 1;
+    if (result->dtype != NPUC_U8) {
+        npuc_npu_arithmetic(lowering, NPUC_ETHOS_MUL, &terms, &factors, shift, result);
+        return;
+    }
+    /* Vela rounds a product to uint8 only twice, so a shift by nothing narrows it. */
+    npuc_npu_view products = compute(lowering, NPUC_ETHOS_MUL, terms, factors, shift),
+                  zero = number(lowering, 0);
+    npuc_npu_arithmetic(lowering, NPUC_ETHOS_SHR, &products, &zero, 0, result);
 }
 
 void npuc_npu_lower_softmax(npuc_npu_lowering *lowering)

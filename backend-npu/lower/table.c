@@ -265,7 +265,7 @@ static void lower_widening_table(npuc_npu_lowering *lowering, const npuc_node *t
     npuc_npu_view words = npuc_npu_plain_scratch(lowering, input, NPUC_I32);
     npuc_npu_view zero = npuc_npu_scalar(lowering, &words, 0);
     npuc_npu_look_up_words(lowering, input, &least, 0, entries, &words);
-    npuc_npu_arithmetic(lowering, NPUC_ETHOS_ADD, &words, &zero, 0, result);
+    npuc_npu_arithmetic(lowering, NPUC_ETHOS_SHR, &words, &zero, 0, result);
 }
 
 void npuc_npu_lower_table(npuc_npu_lowering *lowering)
