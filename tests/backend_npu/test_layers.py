@@ -1,9 +1,12 @@
 """Single layers of awkward shapes on the simulator, against ONNX Runtime."""
 
+from itertools import permutations
+
 import numpy as np
 import pytest
 
-from support.offload import Layers, offload_errors
+from support import npuc
+from support.offload import Layers, offload_errors, run_offloaded
 from support.vela import CONFIGURATIONS
 
 TYPES = [np.int8, np.uint8, np.int16, np.uint16]
@@ -198,6 +201,8 @@ ELEMENTWISE = {
     "requantize_to_uint8": requantize(np.uint8),
     "requantize_to_int16": requantize(np.int16),
     "concat_channels": concat(2, [3, 4, 16], [3, 4, 5], [3, 4, 2]),
+    "slice_backwards_regridded": unary("Slice", [9, 10, 6], [9], [0], [1], [-1]),
+    "sub_from_scalar": float_constant("Sub", [], constant_first=True),
     "concat_rows": concat(0, [1, 9], [4, 9]),
     "softmax": softmax([7, 10]),
     "softmax_of_one": softmax([3, 1]),
@@ -222,9 +227,9 @@ MOVES = {
 }
 
 
-def check_layers(folder, layers, dtype, target, steps):
+def check_layers(folder, layers, dtype, target, steps, result_dtype=None):
     """All layers go into one model, each with inputs of its own, so they also meet in the scheduler."""
-    model, outputs = Layers(dtype), []
+    model, outputs = Layers(dtype, result_dtype=result_dtype), []
     for build in layers.values():
         outputs.append(build(model))
     errors = dict(zip(layers, offload_errors(folder, model, outputs, target), strict=True))
@@ -254,3 +259,21 @@ def test_every_configuration(tmp_path, target, dtype):
 
 def test_a_bias_far_finer_than_an_eight_bit_input(tmp_path):
     check_layers(tmp_path, {"steep": batch_normalization(1000)}, np.int8, "ethos-u55-128", steps=1)
+
+
+@pytest.mark.parametrize(("dtype", "result_dtype"), list(permutations(TYPES[:3], 2)))
+def test_results_of_another_type(tmp_path, dtype, result_dtype):
+    # A constant that 16 bits cannot hold finely enough for the result is left to the CPU.
+    elementwise = {name: layer for name, layer in ELEMENTWISE.items() if "float" not in name}
+    layers = CONVOLUTIONS | POOLS | elementwise
+    check_layers(tmp_path, layers, dtype, "ethos-u55-128", steps=1, result_dtype=result_dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_a_table_behind_every_layer(tmp_path, dtype):
+    """`verify` requires the build that fuses the tables to equal the one that stores each layer."""
+    m = Layers(dtype)
+    layers = (CONVOLUTIONS | POOLS | ELEMENTWISE | MOVES).values()
+    outputs = [m.sink(m.node("LeakyRelu", m.dequantize(layer(m)), alpha=0.3)) for layer in layers]
+    run_offloaded(tmp_path, m, outputs, "ethos-u55-128")
+    npuc("verify", tmp_path / "model.onnx", "--target", "ethos-u55-128")

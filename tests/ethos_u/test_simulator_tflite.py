@@ -10,6 +10,7 @@ import pytest
 from support import corpus_files, tflite_models, vela
 from support.litert_witness import in_fixed_point, litert_samples, repaired
 from support.tflite_builder import pack_model, unpack_model
+from support.tflite_variants import VARIANTS
 from support.vela_proof import BUILDS, compile_builds, differences, simulate
 
 SAMPLES = 4
@@ -58,6 +59,17 @@ def test_generated_model(name, tmp_path):
     samples, runs = prove(name, tflite_models.generate(name), tmp_path)
     outputs = np.concatenate([sample[runs[0].outputs[0]].ravel() for sample in samples])
     assert len(np.unique(outputs)) >= 30, "outputs that hardly vary are weak evidence"
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_variants_of_operations(name, tmp_path):
+    variants = VARIANTS[name]
+    runs, samples = variants.compile(), litert_samples(in_fixed_point(variants.for_litert()), SAMPLES)
+    for output in (output for run in runs for output in run.outputs):
+        for sample in samples:
+            sample[output] = variants.retyped(sample[output])
+        assert len(np.unique([sample[output] for sample in samples])) >= 20, "weak evidence"
+    assert find_differences(runs, samples, tmp_path) == {}
 
 
 @pytest.mark.parametrize("path", corpus_files("tflite*/*.tflite"))

@@ -6,14 +6,15 @@ import numpy as np
 
 from support import npuc
 from support.onnx_models import Model, calibrate, random_array, run_onnxruntime
+from support.vocabulary import unproved_signatures
 
 
 class Layers(Model):
     """A model whose activations have one integer type unless a call says otherwise."""
 
-    def __init__(self, dtype=np.int8, seed=0):
+    def __init__(self, dtype=np.int8, seed=0, result_dtype=None):
         super().__init__(seed=seed)
-        self.dtype = dtype
+        self.dtype, self.result_dtype = dtype, result_dtype or dtype
 
     def source(self, shape, scale=None, zero_point=None, dtype=None):
         """A dequantized input of random integers. By default it spans about 8 units, off centre."""
@@ -32,7 +33,7 @@ class Layers(Model):
 
     def sink(self, x, dtype=None):
         """Quantizes to the range of the samples, with a zero point even in 16 bits."""
-        dtype = dtype or self.dtype
+        dtype = dtype or self.result_dtype
         return self.quantize(x, *calibrate(self.value(x), dtype), dtype)
 
     def value(self, x):
@@ -55,13 +56,18 @@ class Layers(Model):
 
 
 def run_offloaded(folder, model, outputs, target, *options):
-    """The outputs from the simulator and the compiler's report. Fails if any node is left to the CPU."""
+    """The outputs from the simulator and the compiler's report.
+
+    Fails if any node is left to the CPU, or if the stream has an operation that Vela's do not.
+    """
     path = model.save(folder / "model.onnx", *outputs)
     arguments = [path, "--target", target, *options]
-    report = json.loads(npuc("compile", *arguments, "--json").stdout)
+    report = json.loads(npuc("compile", *arguments, "--json", "-o", folder / "model.npuc").stdout)
     on_cpu = [(node["name"], node["reason"]) for node in report["nodes"] if node["device"] == "cpu"]
     assert not on_cpu
     assert [subgraph["device"] for subgraph in report["subgraphs"]] == ["npu"]
+    unproved = unproved_signatures(folder / "model.npuc")
+    assert not unproved, "\n".join(["no stream of Vela's in the proof has:", *unproved])
 
     inputs = []
     for name, sample in model.feeds.items():

@@ -58,12 +58,12 @@ class TosaBuilder:
             tosa.Op.AVG_POOL2D, zero_points, attribute, self.kind, (1, rows, columns, self.shape[3])
         )
 
-    def rescale(self, multipliers, shifts, zero_point, kind, input_zero_point=0):
+    def rescale(self, multipliers, shifts, zero_point, kind, input_zero_point=0, input_is_unsigned=False):
         """With a single rounding. TOSA takes 16-bit multipliers for 48-bit values."""
-        scale32 = self.kind != "int48"
+        scale32, is_unsigned, kind = self.kind != "int48", kind == "uint8", kind.lstrip("u")
         attribute = tosa.TosaSerializerAttribute()
         attribute.RescaleAttribute(
-            scale32, tosa.RoundingMode.SINGLE_ROUND, np.size(multipliers) > 1, False, False
+            scale32, tosa.RoundingMode.SINGLE_ROUND, np.size(multipliers) > 1, input_is_unsigned, is_unsigned
         )
         constants = [
             self.constant(multipliers, "int32" if scale32 else "int16"),
@@ -74,10 +74,16 @@ class TosaBuilder:
         self.operator(tosa.Op.RESCALE, constants, attribute, kind)
 
     def table(self, entries):
-        """513 points of a 16-bit function. The result has seven bits of fraction."""
+        """256 bytes, or 513 points of a 16-bit function, whose result has seven bits of fraction."""
         attribute = tosa.TosaSerializerAttribute()
         attribute.TableAttribute()
-        self.operator(tosa.Op.TABLE, [self.constant(entries, "int16")], attribute, "int32")
+        kind = "int32" if self.kind == "int16" else "int8"
+        self.operator(tosa.Op.TABLE, [self.constant(entries, self.kind)], attribute, kind)
+
+    def reverse(self, axis):
+        attribute = tosa.TosaSerializerAttribute()
+        attribute.ReverseAttribute(axis)
+        self.operator(tosa.Op.REVERSE, [], attribute, self.kind)
 
     def finish(self):
         self.serializer.addOutputTensor(self.last)

@@ -9,6 +9,7 @@ from ai_edge_litert import schema_py_generated as schema
 from support import tool, vela
 
 BUILDS = [(name, goal) for name in vela.CONFIGURATIONS for goal in ("Performance", "Size")]
+ONE_BUILD = [("ethos-u55-128", "Performance")]
 FIXED_INPUTS = 4  # of an ethos-u operator: payload, constants, arena and fast scratch
 
 

@@ -1,0 +1,33 @@
+"""The back end may emit only what Vela is seen to emit, because only that is proved on the simulator.
+
+tests/tools/ethos_signatures.c defines an operation's signature.
+"""
+
+from functools import cache
+
+from support import tflite_models, tool
+from support.tflite_variants import VARIANTS
+from support.tosa_cases import CASES
+from support.vela_proof import ONE_BUILD, compile_builds
+
+
+def signatures(*paths):
+    """Of the operations in .npuc files and in Vela's .tflite files."""
+    return set(tool("ethos_signatures", *paths).stdout.splitlines())
+
+
+@cache
+def proved_signatures():
+    """From streams that tests/ethos_u/test_simulator_*.py run. All their models are generated."""
+    names = ["softmax-int8", "softmax-uint8", "softmax-int16", "mean-int8"]  # for their 32-bit operations
+    models = [tflite_models.generate(name) for name in names]
+    models += [make()[0] for make in CASES.values()]
+    runs = [run for model in models for run in compile_builds(model, ONE_BUILD)[0]]
+    runs += [run for variants in VARIANTS.values() for run in variants.compile()]
+    return signatures(*{run.path for run in runs})
+
+
+def unproved_signatures(path):
+    found = signatures(path)
+    assert found, f"{path} has no NPU operation"
+    return sorted(found - proved_signatures())
