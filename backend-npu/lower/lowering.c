@@ -10,14 +10,6 @@ void npuc_npu_set_verdict(npuc_npu_lowering *lowering, npuc_verdict verdict)
         lowering->verdict = verdict;
 }
 
-void npuc_npu_refuse_operator(npuc_npu_lowering *lowering)
-{
-    const char *name = npuc_op_function_name(lowering->node->op, &lowering->node->attrs);
-    npuc_npu_set_verdict(lowering, npuc_reject(NPUC_RULE_OPERATOR, NULL,
-                                               "'%s' is not among the operators that npuc runs on %s", name,
-                                               lowering->target_name));
-}
-
 bool npuc_npu_refuse_plain_integers(npuc_npu_lowering *lowering)
 {
     return npuc_npu_refuse(lowering, NPUC_RULE_NOT_QUANTIZED, quantize_cure,
