@@ -212,10 +212,11 @@ static npuc_status parse_utf8(const char *path, npuc_bytes text, cJSON **out_roo
     take_word(&s, "\xEF\xBB\xBF");
     s.line_start = s.at;
     text = (npuc_bytes){s.at, (size_t)(s.end - s.at)};
-    cJSON *root = NULL;
-    if (scan_text(&s) != NPUC_OK)
+    bool well_formed = scan_text(&s) == NPUC_OK;
+    cJSON *root = well_formed ? parse_checked(text) : NULL;
+    if (!well_formed)
         npuc_error_prefix(err, "%s:%d:%td: not valid JSON", path, s.line, s.at - s.line_start + 1);
-    else if ((root = parse_checked(text)) == NULL)
+    else if (root == NULL)
         npuc_error_set(err, NPUC_BAD_CONFIG, "%s: not valid JSON: a \\u escape is half of a pair", path);
     else
         assign_lines(root, s.lines.items);

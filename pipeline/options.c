@@ -118,8 +118,8 @@ static npuc_status add_shape(npuc_options *options, const char *value, npuc_erro
     npuc_input_shape shape = {0};
     if (!parse_dims(equals == NULL ? value : equals + 1, &shape.dims))
         return fail_value(err, "a shape of up to 8 sizes, such as 1x3x224x224 or input=1x3x224x224", value);
-    if (equals != NULL &&
-        (shape.name = npuc_arena_copy(&options->arena, value, (size_t)(equals - value))) == NULL)
+    shape.name = equals == NULL ? NULL : npuc_arena_copy(&options->arena, value, (size_t)(equals - value));
+    if (equals != NULL && shape.name == NULL)
         return npuc_out_of_memory(err);
     npuc_input_shape *place = NPUC_PUSH(&options->arena, &options->shapes);
     if (place == NULL)

@@ -202,6 +202,7 @@ def test_threads_give_the_promised_bits(families, name):
     family.check("output_0_{}.npy")
 
 
+@pytest.mark.release_only
 @pytest.mark.parametrize("level", EMULATED_LEVELS, ids=lambda level: level.name)
 @pytest.mark.parametrize("name", [name for name in FAMILIES if "longest" not in name])
 def test_emulated_cpus_give_the_promised_bits(families, name, level):

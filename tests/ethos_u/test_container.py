@@ -89,7 +89,8 @@ def with_plan(change):
 
 
 BAD_FILES = {
-    "not a TFLite file": lambda: b"version https://git-lfs.github.com/spec/v1\n",
+    "not a TFLite file": lambda: b"Some other kind of file\n",
+    "Git LFS pointer": lambda: b"version https://git-lfs.github.com/spec/v1\n",
     "damaged TFLite file": lambda: compiled().read_bytes()[:-200],
     "has no ethos-u operator (it has: CONV_2D, ADD, AVERAGE_POOL_2D, FULLY_CONNECTED)": lambda: (
         tflite_models.generate("residual_network-int8")

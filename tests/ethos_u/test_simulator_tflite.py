@@ -72,6 +72,7 @@ def test_variants_of_operations(name, tmp_path):
     assert find_differences(runs, samples, tmp_path) == {}
 
 
+@pytest.mark.release_only
 @pytest.mark.parametrize("path", corpus_files("tflite*/*.tflite"))
 def test_corpus_model(path, tmp_path):
     prove(path.stem, repaired(path.read_bytes()), tmp_path)

@@ -43,6 +43,7 @@ def make_acceptable(model):
     return model
 
 
+@pytest.mark.release_only
 @pytest.mark.parametrize("path", corpus_files("onnx-float/*.onnx"))
 def test_float_model(path):
     model, given = onnx.load(path), SHAPES.get(path.stem, {})
@@ -55,6 +56,7 @@ def test_float_model(path):
     assert_outputs(actual, open_session(path).run(None, feeds), rtol=1e-3, atol=1e-4)
 
 
+@pytest.mark.release_only
 @pytest.mark.parametrize("path", corpus_files("onnx-quantized/*.onnx") + corpus_files("onnx-twins/*.onnx"))
 def test_quantized_model(path):
     if "qonnx" in path.stem:
