@@ -6,10 +6,18 @@
 #include "backend-cpu/protocol.h"
 #include "base/buffer.h"
 
+static npuc_codegen_header make_header(npuc_cpu_level level, size_t kernel_count, uint64_t body_bytes)
+{
+    npuc_codegen_header header = {
+        .level = level, .kernel_count = (uint32_t)kernel_count, .body_bytes = body_bytes};
+    memcpy(header.revision, npuc_source_revision, sizeof header.revision);
+    return header;
+}
+
 static void write_request(npuc_buffer *request, npuc_cpu_level level, const npuc_kernel_spec *kernels,
                           size_t kernel_count)
 {
-    npuc_codegen_header header = {NPUC_CODEGEN_DIALECT, level, (uint32_t)kernel_count};
+    npuc_codegen_header header = make_header(level, kernel_count, 0);
     npuc_buffer_append(request, &header, sizeof header);
     for (size_t i = 0; i < kernel_count; i++) {
         npuc_codegen_kernel sizes = {(uint32_t)strlen(kernels[i].name) + 1, (uint32_t)kernels[i].params_size};
@@ -27,8 +35,7 @@ static bool read_response(npuc_bytes response, npuc_cpu_level level, size_t kern
                           npuc_cpu_image *out_image)
 {
     size_t code_at = sizeof(npuc_codegen_header) + kernel_count * sizeof(uint32_t);
-    npuc_codegen_header wanted = {NPUC_CODEGEN_DIALECT, level, (uint32_t)kernel_count,
-                                  response.size - sizeof wanted};
+    npuc_codegen_header wanted = make_header(level, kernel_count, response.size - sizeof wanted);
     if (response.size < code_at || memcmp(response.data, &wanted, sizeof wanted) != 0)
         return false;
     npuc_cpu_image image = {{response.data + code_at, response.size - code_at},

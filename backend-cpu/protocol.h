@@ -9,12 +9,12 @@
 
 #include <stdint.h>
 
-/* Parameters are private to a release, so both sides must be of one. The number counts changes to this file.
- */
-#define NPUC_CODEGEN_DIALECT "npuc " NPUC_CODEGEN_RELEASE " protocol 1"
+#include "base/revision.h"
 
+/* Both sides must be of one revision, or the cache would keep another revision's code under this one's name.
+ */
 typedef struct npuc_codegen_header {
-    char dialect[48]; /* padded with zeros */
+    char revision[NPUC_REVISION_DIGITS];
     uint32_t level, kernel_count;
     uint64_t body_bytes; /* all that follows */
 } npuc_codegen_header;

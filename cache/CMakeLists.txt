@@ -1,16 +1,1 @@
 npuc_folder(cache USES base runtime formats)
-
-# The revision is a hash of the product's sources, so it is right without git and for uncommitted changes.
-list(TRANSFORM NPUC_FOLDERS PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE folders)
-list(APPEND folders ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/cmake)
-set(patterns "")
-foreach(folder IN LISTS folders)
-  list(APPEND patterns ${folder}/*.c ${folder}/*.h ${folder}/*.xml ${folder}/*.cmake ${folder}/CMakeLists.txt)
-endforeach()
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
-add_custom_command(
-  OUTPUT revision.c
-  COMMAND ${CMAKE_COMMAND} "-DSOURCES=${sources}" -DOUTPUT=revision.c -P ${PROJECT_SOURCE_DIR}/cmake/revision.cmake
-  DEPENDS ${sources}
-  VERBATIM)
-target_sources(npuc_cache PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/revision.c)

@@ -8,9 +8,6 @@
 #include "base/arena.h"
 #include "formats/json.h"
 
-/* 40 hexadecimal digits. */
-extern const char npuc_source_revision[];
-
 typedef enum npuc_fact {
     NPUC_FACT_WEIGHTS,
     NPUC_FACT_GRAPH,

@@ -2,6 +2,7 @@
  * A setting that is missing here would let the cache return a stale result. */
 #include <inttypes.h>
 
+#include "base/revision.h"
 #include "formats/sha256.h"
 #include "pipeline/job.h"
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/number.h"
+#include "base/revision.h"
 #include "cache/inventory.h"
 #include "cli.h"
 #include "console.h"

@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/revision.h"
 #include "base/text.h"
-#include "cache/identity.h"
 #include "cli.h"
 #include "console.h"
 

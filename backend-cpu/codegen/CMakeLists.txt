@@ -7,7 +7,6 @@ add_executable(npuc-codegen ${sources})
 set_source_files_properties(library.c PROPERTIES OBJECT_DEPENDS "${embedded_files}")
 target_include_directories(npuc-codegen PRIVATE ${PROJECT_BINARY_DIR}/include-roots/backend-cpu
                                                 ${CMAKE_CURRENT_BINARY_DIR})
-target_compile_definitions(npuc-codegen PRIVATE NPUC_CODEGEN_RELEASE="${PROJECT_VERSION}")
 target_link_libraries(npuc-codegen PRIVATE npuc_runtime npuc_llvm Threads::Threads)
 
 # The library looks for it at this path, whatever CMAKE_INSTALL_LIBEXECDIR says.

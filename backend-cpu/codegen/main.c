@@ -59,10 +59,9 @@ static npuc_status read_request(npuc_arena *arena, codegen_request *request, npu
 {
     npuc_codegen_header *header = &request->header;
     NPUC_TRY(read_input(header, sizeof *header, err));
-    if (strncmp(header->dialect, NPUC_CODEGEN_DIALECT, sizeof header->dialect) != 0)
-        return npuc_fail(err, NPUC_BAD_ARGUMENT,
-                         "it is of " NPUC_CODEGEN_DIALECT ", but the request is of %.*s",
-                         (int)sizeof header->dialect, header->dialect);
+    if (memcmp(header->revision, npuc_source_revision, sizeof header->revision) != 0)
+        return npuc_fail(err, NPUC_BAD_ARGUMENT, "it is of revision %s, but the request is of %.*s",
+                         npuc_source_revision, (int)sizeof header->revision, header->revision);
     if (header->level >= NPUC_CPU_LEVEL_COUNT)
         return npuc_fail(err, NPUC_BAD_ARGUMENT, "there is no CPU level %u", header->level);
     request->jobs = NPUC_NEW(arena, kernel_job, header->kernel_count);
@@ -149,9 +148,8 @@ static npuc_status answer(npuc_arena *arena, npuc_error *err)
 int main(int argc, char **argv)
 {
     if (argc > 1 || isatty(STDIN_FILENO)) {
-        fprintf(stderr,
-                "%s is the code generator of " NPUC_CODEGEN_DIALECT ". npuc starts it when it needs it.\n",
-                argv[0]);
+        fprintf(stderr, "%s is the code generator of npuc revision %s. npuc starts it when it needs it.\n",
+                argv[0], npuc_source_revision);
         return 2;
     }
     npuc_arena arena = {0};

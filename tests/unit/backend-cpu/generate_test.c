@@ -121,8 +121,7 @@ static void test_a_broken_helper_is_an_error(void **state)
         {"head -c 1000000 /dev/zero", "the code generator ended without a valid answer"},
         {"\"$REAL\" | head -c -1", "the code generator ended without a valid answer"},
         {"head -c 100 | \"$REAL\"", "the request is cut short"},
-        {"sed s/protocol../protocol.0/ | \"$REAL\"",
-         "but the request is of npuc " NPUC_CODEGEN_RELEASE " protocol.0"},
+        {"sed 1s/^...../other/ | \"$REAL\"", "but the request is of other"},
     };
     size_t descriptors = count_descriptors();
     for (size_t i = 0; i < NPUC_COUNT(cases); i++) {
