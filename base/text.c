@@ -67,6 +67,18 @@ int npuc_compare_naturally(const char *a, const char *b)
     return strcmp(a, b); /* "01" and "1" still need an order. */
 }
 
+void npuc_copy_plain(char *out, size_t out_size, const char *text, const char *also)
+{
+    size_t length = strnlen(text, out_size - 1);
+    memcpy(out, text, length);
+    out[length] = '\0';
+    for (char *at = out; *at != '\0'; at++) {
+        bool alphanumeric = (lower(*at) >= 'a' && lower(*at) <= 'z') || (*at >= '0' && *at <= '9');
+        if (!alphanumeric && strchr(also, *at) == NULL)
+            *at = '_';
+    }
+}
+
 const char *npuc_path_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -15,6 +15,10 @@ bool npuc_same_key(const char *a, const char *b);
 /* Like strcmp, but runs of digits compare as numbers. */
 int npuc_compare_naturally(const char *a, const char *b);
 
+/* Copies as much of a user's text as fits, with '_' for each byte that is not a letter, a digit or in `also`,
+ * so that it can be part of a file's name. */
+void npuc_copy_plain(char *out, size_t out_size, const char *text, const char *also);
+
 /* The part of a path after its last slash. */
 const char *npuc_path_name(const char *path);
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "formats/sha256.h"
 
 enum {
@@ -65,11 +66,8 @@ const char *npuc_identity_variant(npuc_arena *arena, const npuc_identity *identi
 {
     /* A user's target can have any name, so the file gets a harmless form of it, and the hash tells them
      * apart. */
-    char target[MAX_NAME_LENGTH + 1] = {0};
-    strncpy(target, identity->facts[NPUC_FACT_TARGET], MAX_NAME_LENGTH);
-    for (char *at = target; *at != '\0'; at++)
-        if (strchr("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-", *at) == NULL)
-            *at = '_';
+    char target[MAX_NAME_LENGTH + 1];
+    npuc_copy_plain(target, sizeof target, identity->facts[NPUC_FACT_TARGET], "-");
     const npuc_bytes parts[] = {fact_bytes(identity, NPUC_FACT_TARGET),
                                 fact_bytes(identity, NPUC_FACT_SHAPES)};
     return npuc_arena_printf(arena, "%s.%s.%.*s", target, identity->facts[NPUC_FACT_CPU], VARIANT_DIGITS,

@@ -1,7 +1,7 @@
 /* npuc run */
 #include <stdio.h>
-#include <string.h>
 
+#include "base/text.h"
 #include "console.h"
 #include "pipeline/layers.h"
 #include "samples.h"
@@ -21,11 +21,8 @@ typedef struct runner {
 /* A tensor's name is the model author's text, and must not become a path. */
 static const char *layer_path(npuc_arena *arena, const char *folder, size_t number, const char *name)
 {
-    char plain[MAX_FILE_NAME_LENGTH + 1] = {0};
-    strncpy(plain, name, MAX_FILE_NAME_LENGTH);
-    for (char *at = plain; *at != '\0'; at++)
-        if (strchr("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-.", *at) == NULL)
-            *at = '_';
+    char plain[MAX_FILE_NAME_LENGTH + 1];
+    npuc_copy_plain(plain, sizeof plain, name, "-.");
     return npuc_arena_printf(arena, "%s/%04zu-%s.npy", folder, number, plain);
 }
 
