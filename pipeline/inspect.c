@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "ethos-u/check.h"
 #include "ethos-u/listing.h"
-#include "formats/ethos_tflite.h"
+#include "pipeline/tflite.h"
 #include "runtime/fault.h"
 
 typedef struct inspection {
@@ -155,18 +155,15 @@ static npuc_status inspect_artifact(inspection *in, const npuc_artifact *artifac
 
 static npuc_status inspect_operator(inspection *in, const npuc_ethos_tflite *model, size_t index)
 {
-    npuc_ethos_range *inputs = NPUC_NEW(&in->arena, npuc_ethos_range, model->input_count);
     const char *name = npuc_arena_printf(&in->arena, NPUC_ETHOS_TFLITE_OPERATOR " %zu", index);
-    if (inputs == NULL || name == NULL)
+    if (name == NULL)
         return npuc_out_of_memory(in->err);
-    for (size_t i = 0; i < model->input_count; i++)
-        inputs[i] = arena_range(model->inputs[i].arena_offset, npuc_type_bytes(&model->inputs[i].type));
     in->arena_bytes = (uint64_t)npuc_max((int64_t)in->arena_bytes, (int64_t)model->arena_bytes);
     in->fast_bytes = (uint64_t)npuc_max((int64_t)in->fast_bytes, (int64_t)model->fast_bytes);
     /* Vela's operators share one tensor of constants. */
     in->constant_bytes = (uint64_t)npuc_max((int64_t)in->constant_bytes, (int64_t)model->constants.size);
-    const npuc_ethos_memory memory = {
-        {model->constants.size, model->arena_bytes, model->fast_bytes}, inputs, model->input_count};
+    npuc_ethos_memory memory;
+    NPUC_TRY(npuc_tflite_memory(&in->arena, model, &memory, in->err));
     return add_stream(in, name, model->payload, &memory, NULL);
 }
 

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "formats/ethos_tflite.h"
 #include "pipeline/artifact_writer.h"
 #include "pipeline/planning.h"
 #include "pipeline/report.h"
@@ -137,4 +136,18 @@ npuc_status npuc_tflite_open(const char *path, npuc_model **out_model, npuc_erro
     npuc_arena_release(&arena);
     npuc_file_close(&file);
     return status == NPUC_OK ? NPUC_OK : npuc_error_prefix(err, "%s", path);
+}
+
+npuc_status npuc_tflite_memory(npuc_arena *arena, const npuc_ethos_tflite *model,
+                               npuc_ethos_memory *out_memory, npuc_error *err)
+{
+    npuc_ethos_range *inputs = NPUC_NEW(arena, npuc_ethos_range, model->input_count);
+    if (inputs == NULL)
+        return npuc_out_of_memory(err);
+    for (size_t i = 0; i < model->input_count; i++)
+        inputs[i] = (npuc_ethos_range){NPUC_REGION_ARENA, (int64_t)model->inputs[i].arena_offset,
+                                       (int64_t)npuc_type_bytes(&model->inputs[i].type)};
+    *out_memory = (npuc_ethos_memory){
+        {model->constants.size, model->arena_bytes, model->fast_bytes}, inputs, model->input_count};
+    return NPUC_OK;
 }

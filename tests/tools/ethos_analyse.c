@@ -6,19 +6,13 @@
 #include "base/file.h"
 #include "ethos-u/check.h"
 #include "ethos-u/listing.h"
-#include "formats/ethos_tflite.h"
+#include "pipeline/tflite.h"
 
 static npuc_status check(npuc_arena *arena, const npuc_ethos_tflite *model, const npuc_ethos_stream *stream,
                          npuc_buffer *out, npuc_error *err)
 {
-    npuc_ethos_range *inputs = NPUC_NEW(arena, npuc_ethos_range, model->input_count);
-    if (inputs == NULL)
-        return npuc_out_of_memory(err);
-    for (size_t i = 0; i < model->input_count; i++)
-        inputs[i] = (npuc_ethos_range){1, (int64_t)model->inputs[i].arena_offset,
-                                       (int64_t)npuc_type_bytes(&model->inputs[i].type)};
-    npuc_ethos_memory memory = {
-        {model->constants.size, model->arena_bytes, model->fast_bytes}, inputs, model->input_count};
+    npuc_ethos_memory memory;
+    NPUC_TRY(npuc_tflite_memory(arena, model, &memory, err));
     npuc_ethos_violations violations;
     NPUC_TRY(npuc_ethos_check(arena, stream, &memory, &violations, err));
     for (size_t i = 0; i < violations.count; i++) {

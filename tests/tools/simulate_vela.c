@@ -12,7 +12,7 @@
 #include "base/file.h"
 #include "ethos-u/check.h"
 #include "ethos-u/simulator.h"
-#include "formats/ethos_tflite.h"
+#include "pipeline/tflite.h"
 
 typedef struct job {
     npuc_arena arena;
@@ -80,14 +80,8 @@ static npuc_status run_samples(job *j, bool portable, size_t count, npuc_buffer 
 static npuc_status check_stream(job *j, npuc_error *err)
 {
     const npuc_ethos_tflite *model = j->model;
-    npuc_ethos_range *inputs = NPUC_NEW(&j->arena, npuc_ethos_range, model->input_count);
-    if (inputs == NULL)
-        return npuc_out_of_memory(err);
-    for (size_t i = 0; i < model->input_count; i++)
-        inputs[i] = (npuc_ethos_range){1, (int64_t)model->inputs[i].arena_offset,
-                                       (int64_t)npuc_type_bytes(&model->inputs[i].type)};
-    npuc_ethos_memory memory = {
-        {model->constants.size, model->arena_bytes, model->fast_bytes}, inputs, model->input_count};
+    npuc_ethos_memory memory;
+    NPUC_TRY(npuc_tflite_memory(&j->arena, model, &memory, err));
     npuc_ethos_violations violations = {0};
     if (npuc_ethos_check(&j->arena, &j->setup.stream, &memory, &violations, err) != NPUC_OK)
         return NPUC_INTERNAL;
