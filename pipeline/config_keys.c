@@ -18,6 +18,7 @@ static const struct {
     {"min_offload", NPUC_OPTION_MIN_OFFLOAD},
     {"sram", NPUC_OPTION_SRAM},
     {"optimize", NPUC_OPTION_OPTIMIZE},
+    {"safe_schedule", NPUC_OPTION_SAFE_SCHEDULE},
 };
 
 npuc_status npuc_config_blame(const npuc_config_reader *reader, const cJSON *item)
@@ -103,13 +104,22 @@ static const char *device_path(const npuc_config_reader *reader, const char *dev
     return beside != NULL && npuc_path_exists(beside) ? beside : device;
 }
 
+/* Any value may be in quotes. For one that is not: what it should have been, or NULL if it will do. */
+static const char *wanted_instead(npuc_option option, const cJSON *item)
+{
+    if (option == NPUC_OPTION_SAFE_SCHEDULE)
+        return cJSON_IsBool(item) || cJSON_IsNumber(item) ? NULL : "true or false";
+    if (option == NPUC_OPTION_TARGET || option == NPUC_OPTION_ON_CPU || option == NPUC_OPTION_OPTIMIZE)
+        return "a string";
+    return cJSON_IsNumber(item) ? NULL : "a number";
+}
+
 static npuc_status read_value(const npuc_config_reader *reader, npuc_option option, const cJSON *item)
 {
     npuc_config *config = reader->config;
-    bool wants_name =
-        option == NPUC_OPTION_TARGET || option == NPUC_OPTION_ON_CPU || option == NPUC_OPTION_OPTIMIZE;
-    if (!cJSON_IsString(item) && (wants_name || !cJSON_IsNumber(item)))
-        return npuc_config_expected(reader, item, wants_name ? "a string" : "a number");
+    const char *wanted = cJSON_IsString(item) ? NULL : wanted_instead(option, item);
+    if (wanted != NULL)
+        return npuc_config_expected(reader, item, wanted);
     npuc_json_brief number = npuc_json_describe(item);
     const char *value = cJSON_IsString(item) ? item->valuestring : number.text;
     if (option == NPUC_OPTION_TARGET) {

@@ -15,6 +15,7 @@ static const npuc_option_info infos[NPUC_OPTION_COUNT] = {
     [NPUC_OPTION_CPU] = {"cpu", "NAME|host", "the CPU to generate code for (repeatable)"},
     [NPUC_OPTION_SRAM] = {"sram", "BYTES", "the most SRAM to use, such as 256K"},
     [NPUC_OPTION_OPTIMIZE] = {"optimize", "speed|size", "spend SRAM on speed, or save it (default: speed)"},
+    [NPUC_OPTION_SAFE_SCHEDULE] = {"safe-schedule", NULL, "overlap nothing on the NPU, to bring up a board"},
     [NPUC_OPTION_ON_CPU] = {"on-cpu", "NODE|OPTYPE", "keep these nodes off the NPU (repeatable)"},
     [NPUC_OPTION_THRESHOLD] = {"threshold-gops-percent", "P",
                                "keep subgraphs below P% of the OPs on the CPU"},
@@ -170,6 +171,8 @@ static npuc_status assign(npuc_options *options, npuc_option option, const char 
                    : fail_value(err, "bytes, such as 262144, 256K or 2M", value);
     case NPUC_OPTION_OPTIMIZE:
         return set_choice(&options->optimize_size, value, "speed", "size", err);
+    case NPUC_OPTION_SAFE_SCHEDULE:
+        return set_switch(&options->safe_schedule, value, err);
     case NPUC_OPTION_ON_CPU:
         return add_on_cpu(options, value, err);
     case NPUC_OPTION_THRESHOLD:

@@ -15,6 +15,7 @@ typedef enum npuc_option {
     NPUC_OPTION_CPU,
     NPUC_OPTION_SRAM,
     NPUC_OPTION_OPTIMIZE,
+    NPUC_OPTION_SAFE_SCHEDULE,
     NPUC_OPTION_ON_CPU,
     NPUC_OPTION_THRESHOLD,
     NPUC_OPTION_MAX_PARTITIONS,
@@ -48,7 +49,7 @@ struct npuc_options {
     uint64_t sram_bytes;
     double threshold_percent, min_offload_percent;
     int64_t max_partitions;
-    bool optimize_size, no_cache, require_cache_hit;
+    bool optimize_size, safe_schedule, no_cache, require_cache_hit;
 
     /* Only the ONNX Runtime provider sets these. */
     bool recompile;            /* replaces what the cache holds */

@@ -104,6 +104,7 @@ npuc_status npuc_settings_resolve(const npuc_options *options, npuc_settings *ou
     settings->max_partitions =
         npuc_max(winner(options, settings, NPUC_OPTION_MAX_PARTITIONS)->max_partitions, 0);
     settings->optimize_size = winner(options, settings, NPUC_OPTION_OPTIMIZE)->optimize_size;
+    settings->safe_schedule = winner(options, settings, NPUC_OPTION_SAFE_SCHEDULE)->safe_schedule;
     const npuc_names *on_cpu = &winner(options, settings, NPUC_OPTION_ON_CPU)->on_cpu;
     return insert_names(&settings->config.options.arena, &settings->on_cpu, on_cpu) ? NPUC_OK
                                                                                     : npuc_out_of_memory(err);

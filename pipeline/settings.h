@@ -13,7 +13,7 @@ typedef struct npuc_settings {
     double threshold_percent, min_offload_percent;
     int64_t max_partitions; /* 0 for no cap */
     npuc_names on_cpu;      /* sorted, without repeats */
-    bool optimize_size;
+    bool optimize_size, safe_schedule;
     const char *ep_report_alias; /* from the environment, under a Vitis AI config; or NULL */
 } npuc_settings;
 

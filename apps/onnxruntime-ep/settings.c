@@ -32,6 +32,7 @@ static const struct {
     {"min_offload", NPUC_OPTION_MIN_OFFLOAD},
     {"sram", NPUC_OPTION_SRAM},
     {"optimize", NPUC_OPTION_OPTIMIZE},
+    {"safe_schedule", NPUC_OPTION_SAFE_SCHEDULE},
     {"threshold_gops_percent", NPUC_OPTION_THRESHOLD},
     {"max_num_partitions", NPUC_OPTION_MAX_PARTITIONS},
     {"shape", NPUC_OPTION_SHAPE, ";"},

@@ -30,6 +30,7 @@ class Options(TypedDict, total=False):
     cpu: str | Sequence[str] | None
     sram: int | str | None
     optimize: Literal["speed", "size"] | None
+    safe_schedule: bool | None
     on_cpu: str | Sequence[str] | None
     threshold_gops_percent: float | None
     max_num_partitions: int | None
