@@ -1,4 +1,4 @@
-"""Measures npuc beside ONNX Runtime and Vela on this machine, which should be otherwise idle.
+"""Measures npuc beside ONNX Runtime, OpenVINO and Vela on this machine, which should be otherwise idle.
 
 NPUC_CORPUS names the corpus, and NPUC_BUILD the build folder (default: build). The first run downloads
 ResNet-50's weights. Exit status: 0 every goal met, 1 failed, 2 wrong usage, 3 a goal was missed.
@@ -25,6 +25,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {names} (default: all)")
     parser.add_argument("--rounds", type=int, default=5, help="turns for each side (default: 5)")
     parser.add_argument("--seconds", type=float, default=0.5, help="length of a latency turn (default: 0.5)")
+    parser.add_argument(
+        "--only",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="cases with this in their name (repeatable)",
+    )
     parser.add_argument("--json", action="store_true", help="print JSON instead of Markdown")
     arguments = parser.parse_args()
     for name in arguments.sections:
@@ -38,7 +45,8 @@ def parse_arguments() -> argparse.Namespace:
 def measure(name: str, arguments: argparse.Namespace) -> list[Comparison]:
     rows = []
     with tempfile.TemporaryDirectory(prefix="npuc-bench-") as scratch:
-        for row in SECTIONS[name].compare(Settings(arguments.rounds, arguments.seconds, Path(scratch))):
+        settings = Settings(arguments.rounds, arguments.seconds, Path(scratch), tuple(arguments.only))
+        for row in SECTIONS[name].compare(settings):
             if sys.stderr.isatty():
                 print(f"{name}: measured {row.name}", file=sys.stderr)
             rows.append(row)

@@ -15,6 +15,11 @@ class Settings:
     """How long each side of a latency comparison runs in one round."""
     scratch: Path
     """An empty folder that is removed afterwards."""
+    only: tuple[str, ...] = ()
+
+    def wants(self, name: str) -> bool:
+        """Whether the case of this name is to be measured: it has every text that was asked for."""
+        return all(text.casefold() in name.casefold() for text in self.only)
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class Comparison:
     peer: Figure
     goal: float = 1
     """The largest ratio that is good enough."""
+    note: str = ""
 
     @property
     def ratio(self) -> float:
@@ -46,12 +52,18 @@ class Comparison:
         return self.ratio <= self.goal
 
 
-def in_turn(rounds: int, npuc: Measure, peer: Measure) -> tuple[Figure, Figure]:
-    """Alternates the two, and who goes first, so that a drifting clock or load weighs on both alike."""
-    ours, theirs = Figure([]), Figure([])
-    turns = [(ours, npuc), (theirs, peer)]
+def in_rotation(rounds: int, *measures: Measure) -> list[Figure]:
+    """Each takes its turn in every round, and the order reverses, so that a drifting clock or load weighs on
+    all alike."""
+    figures = [Figure([]) for _ in measures]
+    turns = list(zip(figures, measures, strict=True))
     for _ in range(rounds):
         for figure, measure in turns:
             figure.rounds.append(measure())
         turns.reverse()
+    return figures
+
+
+def in_turn(rounds: int, npuc: Measure, peer: Measure) -> tuple[Figure, Figure]:
+    ours, theirs = in_rotation(rounds, npuc, peer)
     return ours, theirs

@@ -36,6 +36,7 @@ def describe_machine() -> Machine:
         versions={
             "npuc": programs.run(places.npuc(), "--version").strip().removeprefix("npuc "),
             "ONNX Runtime": version("onnxruntime"),
+            "OpenVINO": version("openvino"),
             "Vela": version("ethos-u-vela"),
         },
     )
@@ -57,7 +58,10 @@ def section_markdown(section: Section, rows: list[Comparison]) -> str:
     for row in rows:
         figures = [_figure_text(figure, row.unit) for figure in (row.npuc, row.peer)]
         verdict = "met" if row.met else "**missed**"
-        table.append([row.name, *figures, _number(row.ratio), f"at most {row.goal:g}", verdict])
+        table.append([row.name, *figures, _number(row.ratio), f"at most {row.goal:.3g}", verdict])
+    if any(row.note for row in rows):
+        for cells, note in zip(table, ["Note", "---", *(row.note for row in rows)], strict=True):
+            cells.append(note)
     lines = (f"| {' | '.join(cells)} |" for cells in table)
     return "\n".join([f"## {section.TITLE}", "", section.METHOD, "", *lines])
 
@@ -76,6 +80,7 @@ def section_json(section: Section, rows: list[Comparison]) -> dict[str, object]:
                 "ratio": row.ratio,
                 "goal": row.goal,
                 "met": row.met,
+                "note": row.note,
             }
             for row in rows
         ],

@@ -15,4 +15,4 @@ METHOD = (
 
 def compare(settings: Settings) -> Iterator[Comparison]:
     for name, locate in models.NETWORKS.items():
-        yield Comparison(name, "ms", *latency.measure(settings, locate(), "imx93", threads=1), goal=10)
+        yield Comparison(name, "ms", *latency.measure(settings, locate(), "imx93", threads=1), goal=5)
