@@ -1,6 +1,7 @@
 #include "backend-cpu/backend.h"
 
 #include "backend-cpu/lowering.h"
+#include "base/checked.h"
 
 static npuc_cpu_tuned_lowering *const tuned_lowerings[NPUC_OP_COUNT] = {
     [NPUC_OP_QUANTIZE] = npuc_cpu_lower_quantize, [NPUC_OP_BINARY] = npuc_cpu_lower_add,
@@ -8,6 +9,9 @@ static npuc_cpu_tuned_lowering *const tuned_lowerings[NPUC_OP_COUNT] = {
     [NPUC_OP_MAX_POOL] = npuc_cpu_lower_pool,     [NPUC_OP_AVERAGE_POOL] = npuc_cpu_lower_pool,
     [NPUC_OP_REDUCE] = npuc_cpu_lower_pool,
 };
+
+/* Each sees the whole subgraph, first node first, before the next one does. */
+static npuc_cpu_claimant *const claimants[] = {NULL};
 
 static bool is_empty(const npuc_node *node)
 {
@@ -17,11 +21,15 @@ static bool is_empty(const npuc_node *node)
 static npuc_status lower_node(npuc_cpu_lowering *lowering, const npuc_node *node, const npuc_node *next,
                               size_t *out_count)
 {
-    *out_count = 0;
+    const npuc_cpu_group *group = lowering->roles[node->id].group;
+    *out_count = group != NULL;
+    if (group != NULL)
+        return group->last == node ? group->lower(lowering, group) : NPUC_OK;
+
     npuc_cpu_tuned_lowering *lower_tuned = tuned_lowerings[node->op];
     if (lower_tuned != NULL && !is_empty(node) && !is_empty(npuc_node_input(node, 0))) {
-        bool may_fuse =
-            npuc_node_sole_reader(node) == next && npuc_storage_is_private(lowering->storage, node);
+        bool may_fuse = next != NULL && npuc_node_sole_reader(node) == next &&
+                        npuc_cpu_can_absorb(lowering, node) && npuc_cpu_is_unclaimed(lowering, next);
         NPUC_TRY(lower_tuned(lowering, node, may_fuse ? next : NULL, out_count));
         if (*out_count > 0)
             return NPUC_OK;
@@ -32,22 +40,50 @@ static npuc_status lower_node(npuc_cpu_lowering *lowering, const npuc_node *node
     return npuc_cpu_lower_portable(lowering, node);
 }
 
+static npuc_status form_groups(npuc_cpu_lowering *lowering, const npuc_node_list *nodes)
+{
+    for (size_t i = 0; i < nodes->count; i++)
+        lowering->role_count = (size_t)npuc_max((int64_t)lowering->role_count, nodes->items[i]->id + 1);
+    lowering->roles = NPUC_NEW(lowering->plans, npuc_cpu_role, lowering->role_count);
+    if (lowering->roles == NULL)
+        return npuc_out_of_memory(lowering->err);
+    for (size_t i = 0; i < nodes->count; i++)
+        lowering->roles[nodes->items[i]->id].position = i + 1;
+
+    for (npuc_cpu_claimant *const *claimant = claimants; *claimant != NULL; claimant++) {
+        for (size_t i = 0; i < nodes->count; i++) {
+            if (npuc_cpu_is_unclaimed(lowering, nodes->items[i]) && !is_empty(nodes->items[i]))
+                NPUC_TRY((*claimant)(lowering, nodes->items[i]));
+            npuc_arena_release(lowering->scratch);
+        }
+    }
+    return NPUC_OK;
+}
+
+static npuc_status lower_nodes(npuc_cpu_lowering *lowering, const npuc_node_list *nodes)
+{
+    NPUC_TRY(form_groups(lowering, nodes));
+    for (size_t i = 0, count; i < nodes->count; i += count) {
+        NPUC_TRY(
+            lower_node(lowering, nodes->items[i], i + 1 < nodes->count ? nodes->items[i + 1] : NULL, &count));
+        npuc_arena_release(lowering->scratch);
+    }
+    return NPUC_OK;
+}
+
 npuc_status npuc_cpu_lower_subgraph(npuc_cpu_program *program, const npuc_subgraph *subgraph,
                                     npuc_storage *storage, npuc_error *err)
 {
-    npuc_arena scratch = {0};
+    npuc_arena scratch = {0}, plans = {0};
     npuc_cpu_lowering lowering = {.program = program,
                                   .tuning = npuc_cpu_tuning_of(program->level),
                                   .storage = storage,
                                   .scratch = &scratch,
-                                  .err = err};
-    const npuc_node_list *nodes = &subgraph->nodes;
-    npuc_status status = NPUC_OK;
-    for (size_t i = 0, count; i < nodes->count && status == NPUC_OK; i += count) {
-        status =
-            lower_node(&lowering, nodes->items[i], i + 1 < nodes->count ? nodes->items[i + 1] : NULL, &count);
-        npuc_arena_release(&scratch);
-    }
+                                  .err = err,
+                                  .plans = &plans};
+    npuc_status status = lower_nodes(&lowering, &subgraph->nodes);
+    npuc_arena_release(&scratch);
+    npuc_arena_release(&plans);
     return status;
 }
 

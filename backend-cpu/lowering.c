@@ -118,3 +118,30 @@ npuc_status npuc_cpu_place_temporary(npuc_cpu_lowering *lowering, uint64_t size_
     *out_place = (npuc_cpu_place){.slot = npuc_storage_add(lowering->storage, NPUC_MEMORY_ARENA, size_bytes)};
     return out_place->slot == NULL ? npuc_out_of_memory(lowering->err) : NPUC_OK;
 }
+
+bool npuc_cpu_is_unclaimed(const npuc_cpu_lowering *lowering, const npuc_node *node)
+{
+    const npuc_cpu_role *roles = lowering->roles;
+    return node->id < lowering->role_count && roles[node->id].position > 0 && roles[node->id].group == NULL;
+}
+
+bool npuc_cpu_can_absorb(const npuc_cpu_lowering *lowering, const npuc_node *node)
+{
+    return npuc_cpu_is_unclaimed(lowering, node) && npuc_storage_is_private(lowering->storage, node);
+}
+
+npuc_status npuc_cpu_claim(npuc_cpu_lowering *lowering, const npuc_node *const *nodes, size_t count,
+                           npuc_cpu_group group)
+{
+    npuc_cpu_group *kept = npuc_arena_copy(lowering->plans, &group, sizeof group);
+    if (kept == NULL)
+        return npuc_out_of_memory(lowering->err);
+    npuc_cpu_role *roles = lowering->roles;
+    kept->last = nodes[0];
+    for (size_t i = 0; i < count; i++) {
+        roles[nodes[i]->id].group = kept;
+        if (roles[nodes[i]->id].position > roles[kept->last->id].position)
+            kept->last = nodes[i];
+    }
+    return NPUC_OK;
+}

@@ -12,6 +12,11 @@ typedef struct npuc_cpu_lowering {
     npuc_storage *storage;
     npuc_arena *scratch; /* released after each node */
     npuc_error *err;
+
+    /* These last for the subgraph. */
+    npuc_arena *plans;
+    struct npuc_cpu_role *roles; /* by node id */
+    size_t role_count;
 } npuc_cpu_lowering;
 
 /* Where an argument lies: in a slot or, if that is NULL, at `offset` in the program's constants. */
@@ -54,5 +59,31 @@ typedef npuc_status npuc_cpu_tuned_lowering(npuc_cpu_lowering *lowering, const n
 
 npuc_cpu_tuned_lowering npuc_cpu_lower_convolution, npuc_cpu_lower_pool, npuc_cpu_lower_add,
     npuc_cpu_lower_quantize;
+
+/* Nodes that are lowered together, when the last of them would be. */
+typedef struct npuc_cpu_group {
+    npuc_status (*lower)(npuc_cpu_lowering *lowering, const struct npuc_cpu_group *group);
+    const void *plan; /* the claimant's own, in `plans` */
+    const npuc_node *last;
+} npuc_cpu_group;
+
+typedef struct npuc_cpu_role {
+    size_t position; /* from 1 on; 0 outside the subgraph */
+    const npuc_cpu_group *group;
+} npuc_cpu_role;
+
+/* Whether the node is in this subgraph and in no group yet. */
+bool npuc_cpu_is_unclaimed(const npuc_cpu_lowering *lowering, const npuc_node *node);
+
+/* Whether the node may also go without a result in memory, if all its readers join its group. */
+bool npuc_cpu_can_absorb(const npuc_cpu_lowering *lowering, const npuc_node *node);
+
+/* Makes a group of unclaimed nodes, given in any order, and finds its `last`. The group's lowering must store
+ * each of them that cannot be absorbed, and nothing outside the group may read one before the last. */
+NPUC_MUST_USE npuc_status npuc_cpu_claim(npuc_cpu_lowering *lowering, const npuc_node *const *nodes,
+                                         size_t count, npuc_cpu_group group);
+
+/* Looks at one unclaimed node before any is lowered, and may claim it together with others. */
+typedef npuc_status npuc_cpu_claimant(npuc_cpu_lowering *lowering, const npuc_node *node);
 
 #endif

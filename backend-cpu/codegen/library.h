@@ -9,6 +9,7 @@
 typedef enum npuc_library_kind {
     NPUC_LIBRARY_PORTABLE, /* bitcode of plain loops, which the optimiser has to vectorise */
     NPUC_LIBRARY_TUNED,    /* bitcode that is already tiled and vectorised */
+    NPUC_LIBRARY_WIDE,     /* bitcode of backend-cpu/wide/kernels/<name>.c */
     NPUC_LIBRARY_SUPPORT,  /* an ELF object of routines that LLVM may call */
 } npuc_library_kind;
 

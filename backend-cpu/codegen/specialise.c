@@ -25,6 +25,7 @@
 
 static const char *const pass_lists[] = {
     [NPUC_LIBRARY_TUNED] = "always-inline,function(" FOLD "),globaldce",
+    [NPUC_LIBRARY_WIDE] = "always-inline,function(" FOLD "),globaldce",
     [NPUC_LIBRARY_PORTABLE] = "always-inline,function(" FOLD "," VECTORISE "),globaldce",
 };
 
@@ -155,6 +156,22 @@ static void optimise(LLVMModuleRef module, LLVMTargetMachineRef machine, const c
     LLVMDisposePassBuilderOptions(options);
 }
 
+/* A template marks `noinline` what is large and mostly ruled out by its arguments. By now those are
+ * constants, so only the parts that apply are copied. Returns whether there is such a function. */
+static bool release_late_functions(LLVMModuleRef module)
+{
+    bool found = false;
+    unsigned noinline = attribute_kind("noinline");
+    for (LLVMValueRef f = LLVMGetFirstFunction(module); f != NULL; f = LLVMGetNextFunction(f)) {
+        if (LLVMIsDeclaration(f) || !LLVMGetEnumAttributeAtIndex(f, LLVMAttributeFunctionIndex, noinline))
+            continue;
+        LLVMRemoveEnumAttributeAtIndex(f, LLVMAttributeFunctionIndex, noinline);
+        add_attribute(f, LLVMAttributeFunctionIndex, "alwaysinline");
+        found = true;
+    }
+    return found;
+}
+
 static void emit(LLVMModuleRef module, LLVMTargetMachineRef machine, npuc_buffer *out_object)
 {
     char *message;
@@ -181,6 +198,8 @@ static npuc_status specialise_in(LLVMContextRef context, npuc_specialiser *speci
 
     add_entry(module, function, params);
     optimise(module, specialiser->machine, pass_lists[kernel->kind]);
+    if (release_late_functions(module))
+        optimise(module, specialiser->machine, pass_lists[kernel->kind]);
     if (listing_path != NULL && LLVMPrintModuleToFile(module, listing_path, &message))
         return npuc_fail(err, NPUC_IO_ERROR, "%s: cannot write: %s", listing_path, message);
     emit(module, specialiser->machine, out_object);

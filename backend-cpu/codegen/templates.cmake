@@ -11,6 +11,7 @@ set(flags_AARCH64_DOTPROD --target=aarch64-unknown-linux-gnu -march=armv8.2-a+do
 set(flags_CORTEX_M55 --target=thumbv8.1m.main-none-eabihf -mcpu=cortex-m55)
 # Helium's float instructions flush subnormals to zero, so code that may meet them uses the scalar unit.
 set(flags_CORTEX_M55_PORTABLE -mcpu=cortex-m55+nomve.fp)
+set(flags_CORTEX_M55_WIDE ${flags_CORTEX_M55_PORTABLE})
 
 # These never include the project's own flags: generated code has no sanitizer and no C library.
 set(common_flags
@@ -36,12 +37,13 @@ endmacro()
 
 file(GLOB sources_PORTABLE CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/ir/eval/kernels/*.c)
 file(GLOB sources_TUNED CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/backend-cpu/kernels/*.c)
+file(GLOB sources_WIDE CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/backend-cpu/wide/kernels/*.c)
 file(GLOB sources_SUPPORT CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/support/*.c)
 
 foreach(level IN LISTS levels)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/${level})
   file(MAKE_DIRECTORY ${folder})
-  foreach(kind PORTABLE TUNED SUPPORT)
+  foreach(kind PORTABLE TUNED WIDE SUPPORT)
     foreach(source IN LISTS sources_${kind})
       get_filename_component(name ${source} NAME_WE)
       set(compile ${llvm_clang} ${common_flags} ${flags_${level}} ${flags_${level}_${kind}} -c ${source})
