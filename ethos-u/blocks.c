@@ -69,6 +69,13 @@ int64_t npuc_ethos_block_count(const npuc_ethos_kernel *kernel)
            npuc_ceil_div(kernel->ofm.depth, kernel->block.depth);
 }
 
+int npuc_ethos_jobs_per_block(const npuc_ethos_kernel *kernel)
+{
+    if (!npuc_ethos_mixes_channels(kernel))
+        return 1;
+    return (int)npuc_ceil_div(kernel->ifm.depth, input_block_depth(kernel));
+}
+
 /* Takes the fastest axis out of `*index`. */
 static npuc_ethos_interval take_interval(int64_t *index, int size, int block_size)
 {

@@ -39,6 +39,9 @@ npuc_ethos_block npuc_ethos_input_block(const npuc_ethos_config *config, const n
 
 int64_t npuc_ethos_block_count(const npuc_ethos_kernel *kernel);
 
+/* A job is one output block or, if channels mix, one input block's channels for one output block. */
+int npuc_ethos_jobs_per_block(const npuc_ethos_kernel *kernel);
+
 /* The part of the OFM that a block covers; `index` counts in the order that they run. */
 npuc_ethos_box npuc_ethos_output_box(const npuc_ethos_kernel *kernel, int64_t index);
 

@@ -12,6 +12,9 @@ enum {
     NPUC_ETHOS_TABLE_BYTES = 2048, /* Tables lie in the last two banks of SHRAM. */
     NPUC_ETHOS_TABLE_SLOT_BYTES = 256,
     NPUC_ETHOS_IFM_MICRO_DEPTH = 8,
+    /* Starting one more waits for the oldest. No product holds more DMAs than this either. */
+    NPUC_ETHOS_KERNELS_IN_FLIGHT = 2,
+    NPUC_ETHOS_MAX_BLOCKDEP = 3,
 };
 
 /* The values are those of the configuration word. */

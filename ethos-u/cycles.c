@@ -1,119 +1,183 @@
-/* Places a stream's operations in time. Kernel operations and DMAs each run one after another, and the two
- * queues run side by side, held back only by waits and by the ports that they share. */
+/* Places a stream's commands in time. Three things run side by side: the kernel operations, the DMAs, and the
+ * fetching of commands. Each does one thing after another, held back by waits, by a full queue and by the
+ * ports that they share. */
 #include "ethos-u/cycles.h"
 
 #include <math.h>
 
-enum {
-    KERNELS,
-    DMAS,
-    QUEUE_COUNT
-};
+#include "base/checked.h"
+#include "ethos-u/blocks.h"
 
 enum {
-    MAX_IN_FLIGHT = 2 /* of kernel operations, and of DMAs on any product */
+    QUEUE_COUNT = 3,
+    WORD_BYTES = 4,
 };
 
-typedef struct job {
-    double cycles_left;                       /* if it ran alone */
-    double port_share[NPUC_ETHOS_PORT_COUNT]; /* the part of that time in which it uses each port */
-} job;
-
-typedef struct queue {
-    job jobs[MAX_IN_FLIGHT]; /* oldest first; only that one runs, and unused ones are zero */
-    int count, capacity;
-} queue;
-
-typedef struct timeline {
-    queue queues[QUEUE_COUNT];
-    double now, dma_wait_cycles;
-} timeline;
-
-/* Runs until some job ends. If the two running jobs want more than all of a port, both slow down alike. */
-static void advance(timeline *time)
+/* The most of a port that one job gets. The port serves them in turn, so a job that wants less than an equal
+ * share gets all that it wants, and the others divide the rest. */
+static double fair_share(npuc_ethos_queue *const queues[QUEUE_COUNT], int port)
 {
-    const job *kernel = &time->queues[KERNELS].jobs[0], *dma = &time->queues[DMAS].jobs[0];
-    double progress = INFINITY, slowdown = 1;
-    for (int port = 0; port < NPUC_ETHOS_PORT_COUNT; port++)
-        slowdown = fmax(slowdown, kernel->port_share[port] + dma->port_share[port]);
-    for (int i = 0; i < QUEUE_COUNT; i++) {
-        if (time->queues[i].count > 0)
-            progress = fmin(progress, time->queues[i].jobs[0].cycles_left);
+    double share = 1.0 / QUEUE_COUNT;
+    for (int round = 1; round < QUEUE_COUNT; round++) {
+        double left = 1;
+        int wanting_more = 0;
+        for (int i = 0; i < QUEUE_COUNT; i++) {
+            double wanted = queues[i]->jobs[0].port_share[port];
+            wanting_more += wanted > share;
+            left -= wanted > share ? 0 : wanted;
+        }
+        if (wanting_more > 0)
+            share = left / wanting_more;
     }
-    time->now += progress * slowdown;
-    if (time->queues[KERNELS].count == 0)
-        time->dma_wait_cycles += progress;
-
-    for (queue *q = time->queues; q < time->queues + QUEUE_COUNT; q++) {
-        if (q->count > 0 && q->jobs[0].cycles_left > progress)
-            q->jobs[0].cycles_left -= progress;
-        else if (q->count > 0)
-            *q = (queue){{q->jobs[1]}, q->count - 1, q->capacity};
-    }
+    return share;
 }
 
-static void wait_for(timeline *time, int which, int left_in_flight)
+/* Runs until some job ends. */
+static void advance(npuc_ethos_timeline *time)
 {
-    while (time->queues[which].count > left_in_flight)
+    npuc_ethos_queue *const queues[QUEUE_COUNT] = {&time->kernels, &time->dmas, &time->fetches};
+    double slowdown[QUEUE_COUNT] = {1, 1, 1}, elapsed = INFINITY;
+    for (int port = 0; port < NPUC_ETHOS_PORT_COUNT; port++) {
+        double share = fair_share(queues, port);
+        for (int i = 0; i < QUEUE_COUNT; i++)
+            slowdown[i] = fmax(slowdown[i], queues[i]->jobs[0].port_share[port] / share);
+    }
+    int first = 0;
+    for (int i = 0; i < QUEUE_COUNT; i++) {
+        if (queues[i]->count > 0 && queues[i]->jobs[0].cycles_left * slowdown[i] < elapsed) {
+            elapsed = queues[i]->jobs[0].cycles_left * slowdown[i];
+            first = i;
+        }
+    }
+    time->now += elapsed;
+    if (time->kernels.count == 0 && time->dmas.count > 0)
+        time->dma_wait_cycles += elapsed;
+    for (int i = 0; i < QUEUE_COUNT; i++)
+        queues[i]->jobs[0].cycles_left = fmax(0, queues[i]->jobs[0].cycles_left - elapsed / slowdown[i]);
+    *queues[first] = (npuc_ethos_queue){{queues[first]->jobs[1]}, queues[first]->count - 1};
+}
+
+static void wait_for(npuc_ethos_timeline *time, const npuc_ethos_queue *queue, int left_in_flight)
+{
+    while (queue->count > left_in_flight)
         advance(time);
 }
 
-static void start(timeline *time, int which, npuc_ethos_cost cost, npuc_ethos_cost *total)
+/* Up to `lead` cycles of the job may run before the one ahead of it ends. That hides latency, but not the
+ * work of its units, which they do for one job at a time. Returns the cycles that the job adds to its queue.
+ */
+static double enqueue(npuc_ethos_timeline *time, npuc_ethos_queue *queue, npuc_ethos_cost cost, double lead)
 {
-    queue *q = &time->queues[which];
-    wait_for(time, which, q->capacity - 1);
-    job *added = &q->jobs[q->count++];
-    added->cycles_left = (double)cost.cycles;
+    double hidden = queue->count > 0 ? fmin(lead, queue->jobs[0].cycles_left) : 0;
+    npuc_ethos_job *job = &queue->jobs[queue->count++];
+    job->cycles_left = fmax((double)cost.busy_cycles, (double)cost.cycles - hidden);
 
+    npuc_ethos_cost *total = &time->estimate.total;
     total->mac_cycles += cost.mac_cycles;
     total->output_cycles += cost.output_cycles;
     total->macs += cost.macs;
     for (int port = 0; port < NPUC_ETHOS_PORT_COUNT; port++) {
-        added->port_share[port] = (double)cost.port_cycles[port] / fmax(1, added->cycles_left);
+        job->port_share[port] = (double)cost.port_cycles[port] / fmax(1, job->cycles_left);
         total->port_cycles[port] += cost.port_cycles[port];
         total->read_bytes[port] += cost.read_bytes[port];
         total->written_bytes[port] += cost.written_bytes[port];
     }
+    return job->cycles_left;
 }
 
-static void place(timeline *time, const npuc_ethos_config *config, const npuc_ethos_timing *timing,
-                  const npuc_ethos_command *command, npuc_ethos_estimate *estimate)
+/* Commands lie with the constants. They are read ahead, so only the first waits for the memory's latency, and
+ * at most one word is taken in each cycle. */
+static void fetch_words(npuc_ethos_timeline *time, int64_t words)
 {
-    if (npuc_ethos_is_kernel(command->code)) {
-        start(time, KERNELS, npuc_ethos_kernel_cost(config, timing, &command->kernel), &estimate->total);
-        estimate->kernel_count++;
-    } else if (command->code == NPUC_ETHOS_OP_DMA_START) {
-        start(time, DMAS, npuc_ethos_dma_cost(timing, &command->dma), &estimate->total);
-        estimate->dma_count++;
-    } else if (command->code == NPUC_ETHOS_OP_DMA_WAIT) {
-        wait_for(time, DMAS, command->wait_count);
-    } else if (command->code == NPUC_ETHOS_OP_KERNEL_WAIT) {
-        wait_for(time, KERNELS, command->wait_count);
-    } else if (command->code == NPUC_ETHOS_OP_STOP) {
-        wait_for(time, DMAS, 0);
-        wait_for(time, KERNELS, 0);
+    int index = time->timing->region_port[0];
+    const npuc_ethos_port *port = &time->timing->ports[index];
+    npuc_ethos_cost cost = {0};
+    cost.read_bytes[index] = words * WORD_BYTES;
+    cost.port_cycles[index] = (int64_t)ceil((double)cost.read_bytes[index] / port->bytes_per_cycle);
+    cost.cycles = npuc_max(words, cost.port_cycles[index]) + (time->now == 0 ? port->read_latency_cycles : 0);
+    enqueue(time, &time->fetches, cost, 0);
+    wait_for(time, &time->fetches, 0);
+}
+
+/* With BLOCKDEP k, job i may be read once all but the last k - i blocks of the previous operation are
+ * written. Each job thus bounds how far the operation gets ahead, unless the previous one has no block that
+ * early. */
+static double lead_of(const npuc_ethos_timeline *time, int dependency, double jobs, double job_cycles)
+{
+    double lead = INFINITY;
+    for (int job = 0; job <= dependency && job < jobs; job++) {
+        if (dependency - job < time->last_blocks)
+            lead = fmin(lead, (dependency - job) * time->last_block_cycles + job * job_cycles);
     }
+    return lead;
+}
+
+static void start_kernel(npuc_ethos_timeline *time, const npuc_ethos_kernel *kernel)
+{
+    npuc_ethos_cost cost = npuc_ethos_kernel_cost(time->config, time->timing, kernel);
+    double busy = (double)cost.busy_cycles, blocks = (double)npuc_ethos_block_count(kernel);
+    double jobs = blocks * npuc_ethos_jobs_per_block(kernel);
+    int dependency = (int)npuc_min(kernel->block_dependency, NPUC_ETHOS_MAX_BLOCKDEP);
+
+    wait_for(time, &time->kernels, NPUC_ETHOS_KERNELS_IN_FLIGHT - 1);
+    double lead = lead_of(time, dependency, jobs, busy / jobs);
+    time->stall_cycles += enqueue(time, &time->kernels, cost, lead) - busy;
+    time->last_blocks = blocks;
+    time->last_block_cycles = busy / blocks;
+    time->estimate.total.busy_cycles += cost.busy_cycles;
+    time->estimate.kernel_count++;
+}
+
+static void start_dma(npuc_ethos_timeline *time, const npuc_ethos_dma *dma)
+{
+    wait_for(time, &time->dmas, time->config->dmas_in_flight - 1);
+    enqueue(time, &time->dmas, npuc_ethos_dma_cost(time->timing, dma), INFINITY);
+    time->estimate.dma_count++;
+}
+
+npuc_ethos_timeline npuc_ethos_timeline_start(const npuc_ethos_config *config,
+                                              const npuc_ethos_timing *timing)
+{
+    return (npuc_ethos_timeline){.config = config, .timing = timing};
+}
+
+void npuc_ethos_timeline_add(npuc_ethos_timeline *timeline, const npuc_ethos_command *command)
+{
+    fetch_words(timeline, (int64_t)(command->word - command->first_word) + 1);
+    if (npuc_ethos_is_kernel(command->code))
+        start_kernel(timeline, &command->kernel);
+    else if (command->code == NPUC_ETHOS_OP_DMA_START)
+        start_dma(timeline, &command->dma);
+    else if (command->code == NPUC_ETHOS_OP_DMA_WAIT)
+        wait_for(timeline, &timeline->dmas, command->wait_count);
+    else if (command->code == NPUC_ETHOS_OP_KERNEL_WAIT)
+        wait_for(timeline, &timeline->kernels, command->wait_count);
+}
+
+npuc_ethos_estimate npuc_ethos_timeline_finish(const npuc_ethos_timeline *timeline)
+{
+    npuc_ethos_timeline time = *timeline;
+    wait_for(&time, &time.dmas, 0);
+    wait_for(&time, &time.kernels, 0);
+    time.estimate.total.cycles = llround(time.now);
+    time.estimate.dma_wait_cycles = llround(time.dma_wait_cycles);
+    time.estimate.stall_cycles = llround(time.stall_cycles);
+    time.estimate.latency_ms = 1e3 * time.now / time.timing->clock_hz;
+    return time.estimate;
 }
 
 npuc_status npuc_ethos_estimate_stream(const npuc_ethos_stream *stream, const npuc_ethos_timing *timing,
                                        npuc_ethos_estimate *out_estimate, npuc_error *err)
 {
-    timeline time = {
-        .queues = {
-            [KERNELS] = {.capacity = MAX_IN_FLIGHT}, [DMAS] = {.capacity = stream->config->dmas_in_flight}}};
-    npuc_ethos_estimate estimate = {0};
+    npuc_ethos_timeline timeline = npuc_ethos_timeline_start(stream->config, timing);
     npuc_ethos_decoder decoder;
     npuc_ethos_command command;
     npuc_ethos_decoder_start(&decoder, stream);
     do {
         NPUC_TRY(npuc_ethos_decode_next(&decoder, &command, err));
-        place(&time, stream->config, timing, &command, &estimate);
+        npuc_ethos_timeline_add(&timeline, &command);
     } while (command.code != NPUC_ETHOS_OP_STOP);
-
-    estimate.total.cycles = llround(time.now);
-    estimate.dma_wait_cycles = llround(time.dma_wait_cycles);
-    estimate.latency_ms = 1e3 * time.now / timing->clock_hz;
-    *out_estimate = estimate;
+    *out_estimate = npuc_ethos_timeline_finish(&timeline);
     return NPUC_OK;
 }
 

@@ -1,5 +1,5 @@
 /* ethos-u/cycles.h: estimates how long a command stream takes, from its registers and the memory's timings.
- * The same model scores any compiler's stream. It has not been compared with silicon; docs/checker.md says
+ * The same model scores any compiler's stream. Nothing in it was measured on silicon; docs/cycles.md says
  * what it was compared with. Nothing here allocates or keeps state. */
 #ifndef NPUC_ETHOS_CYCLES_H
 #define NPUC_ETHOS_CYCLES_H
@@ -27,6 +27,7 @@ typedef struct npuc_ethos_timing {
 /* What an operation or a stream needs of each unit. The units work at the same time. */
 typedef struct npuc_ethos_cost {
     int64_t cycles;        /* from start to end */
+    int64_t busy_cycles;   /* without filling and draining the pipeline, which neighbours can hide */
     int64_t mac_cycles;    /* of the MAC array and the weight decoder that feeds it */
     int64_t output_cycles; /* of the stage that scales and activates, and does elementwise arithmetic */
     int64_t port_cycles[NPUC_ETHOS_PORT_COUNT];
@@ -37,8 +38,9 @@ typedef struct npuc_ethos_cost {
 } npuc_ethos_cost;
 
 typedef struct npuc_ethos_estimate {
-    npuc_ethos_cost total; /* Its `cycles` allow for DMA that runs beside kernel operations, and for waits. */
-    int64_t dma_wait_cycles; /* in which no kernel operation can run until a DMA ends */
+    npuc_ethos_cost total; /* Its `cycles` allow for all overlap and waits, and its ports for the commands. */
+    int64_t dma_wait_cycles; /* in which a DMA runs and no kernel operation does */
+    int64_t stall_cycles;    /* of filling and draining the pipeline, where BLOCKDEP or a wait exposes that */
     int64_t kernel_count, dma_count;
     double latency_ms;
 } npuc_ethos_estimate;
@@ -54,6 +56,36 @@ NPUC_MUST_USE npuc_status npuc_ethos_estimate_stream(const npuc_ethos_stream *st
 npuc_ethos_cost npuc_ethos_kernel_cost(const npuc_ethos_config *config, const npuc_ethos_timing *timing,
                                        const npuc_ethos_kernel *kernel);
 npuc_ethos_cost npuc_ethos_dma_cost(const npuc_ethos_timing *timing, const npuc_ethos_dma *dma);
+
+/* Something that takes time: an operation, or fetching the commands that lead up to one. */
+typedef struct npuc_ethos_job {
+    double cycles_left;                       /* if it ran alone */
+    double port_share[NPUC_ETHOS_PORT_COUNT]; /* the part of that time in which it uses each port */
+} npuc_ethos_job;
+
+typedef struct npuc_ethos_queue {
+    npuc_ethos_job jobs[NPUC_ETHOS_KERNELS_IN_FLIGHT]; /* oldest first; only that one advances */
+    int count;
+} npuc_ethos_queue;
+
+/* The model behind npuc_ethos_estimate_stream, for commands that are not encoded yet. Copy it to try two
+ * continuations. It borrows the configuration and the timings. Only `now` is for callers to read. */
+typedef struct npuc_ethos_timeline {
+    double now; /* the cycle at which the last command was accepted */
+    const npuc_ethos_config *config;
+    const npuc_ethos_timing *timing;
+    npuc_ethos_queue kernels, dmas, fetches;
+    double last_blocks, last_block_cycles; /* of the newest kernel operation */
+    double dma_wait_cycles, stall_cycles;
+    npuc_ethos_estimate estimate;
+} npuc_ethos_timeline;
+
+npuc_ethos_timeline npuc_ethos_timeline_start(const npuc_ethos_config *config,
+                                              const npuc_ethos_timing *timing);
+/* Takes the commands in stream order. Each is charged for its words, `first_word` to `word`. */
+void npuc_ethos_timeline_add(npuc_ethos_timeline *timeline, const npuc_ethos_command *command);
+/* The estimate if the stream stopped here. */
+npuc_ethos_estimate npuc_ethos_timeline_finish(const npuc_ethos_timeline *timeline);
 
 /* Arm's reference memory system for the product, for a stream that comes without a target: on U55, SRAM and
  * flash; on U65, DRAM with region 2 in SRAM. */

@@ -17,12 +17,14 @@ enum {
     /* Bursts of feature maps on one port, as Arm's driver sets them; for writes, half as many. */
     U55_READS_IN_FLIGHT = 32,
     U65_READS_IN_FLIGHT = 64,
-    BEAT_BYTES = 8, /* the least that a transfer moves */
+    SCALE_BYTES_IN_FLIGHT = 256,
+    BEAT_BYTES = 8,
 };
 
 /* Doubles, because the registers can describe more work than 64 bits count. */
 typedef struct load {
     double mac_cycles, output_cycles, macs;
+    double fetch_cycles, store_cycles; /* of the feature maps, on whichever port */
     double port_cycles[NPUC_ETHOS_PORT_COUNT];
     double read_bytes[NPUC_ETHOS_PORT_COUNT], written_bytes[NPUC_ETHOS_PORT_COUNT];
 } load;
@@ -42,8 +44,8 @@ typedef enum output_work {
 
 /* Cycles for each element, on a core of 32, 64, 128 and 256 MACs. */
 static const double output_rates[OUTPUT_WORK_COUNT][4] = {
-    [OUTPUT_WIDE_BINARY] = {2, 1, 0.75, 0.625},
-    [OUTPUT_WIDE_UNARY] = {3, 1.5, 1.25, 1.125},
+    [OUTPUT_WIDE_UNARY] = {2, 1, 0.75, 0.625},
+    [OUTPUT_WIDE_BINARY] = {3, 1.5, 1.25, 1.125},
     [OUTPUT_WIDENING_PRODUCT] = {3, 1.5, 0.75, 0.5},
     [OUTPUT_PRODUCT] = {3, 1.5, 0.75, 0.375},
     [OUTPUT_SIMPLE_SUM] = {4, 2, 1, 0.5},
@@ -121,8 +123,9 @@ static double block_mac_cycles(const npuc_ethos_config *config, const npuc_ethos
     if (kernel->code == NPUC_ETHOS_OP_ELEMENTWISE)
         return 0;
     npuc_ethos_block micro = config->micro_block;
-    if (kernel->ofm.height == 1 &&
-        kernel->window.height == 1) /* One row folds into the micro-block's rows. */
+    /* A convolution folds a single row of even width into the rows of the micro-block. */
+    if (kernel->code == NPUC_ETHOS_OP_CONV && kernel->ofm.height == 1 && kernel->window.height == 1 &&
+        kernel->ofm.width % 2 == 0)
         micro = (npuc_ethos_block){1, micro.height * micro.width, micro.depth};
     int64_t cycles =
         PASS_CYCLES * npuc_ceil_div(block.height, micro.height) * npuc_ceil_div(block.width, micro.width);
@@ -139,6 +142,19 @@ static const npuc_ethos_port *port_of(const npuc_ethos_timing *timing, int regio
     return &timing->ports[timing->region_port[region]];
 }
 
+/* The stage takes all channels of a micro-block at once, used or not, and fetches their scale records anew
+ * for each block. */
+static double block_output_cycles(const npuc_ethos_config *config, const npuc_ethos_timing *timing,
+                                  const npuc_ethos_kernel *kernel, npuc_ethos_block block)
+{
+    double lanes = (double)npuc_round_up(block.depth, config->micro_block.depth);
+    double cycles = lanes * block.height * block.width * output_cycles_per_element(config, kernel);
+    if (!npuc_ethos_has_weights(kernel->code))
+        return cycles;
+    double trips = (double)block.depth * NPUC_ETHOS_SCALE_RECORD_BYTES / SCALE_BYTES_IN_FLIGHT;
+    return fmax(cycles, trips * port_of(timing, kernel->scales[0].region)->read_latency_cycles);
+}
+
 /* `count` transfers of `bytes` adjacent bytes each. */
 typedef struct traffic {
     int region;
@@ -147,13 +163,15 @@ typedef struct traffic {
     int64_t bytes;
 } traffic;
 
-/* A burst keeps the port busy for its data, or for its share of the latency if too few bursts can be in
- * flight to hide that. */
-static void add_traffic(load *total, const npuc_ethos_timing *timing, traffic moved, int bursts_in_flight)
+/* A transfer keeps the port busy for its data, but for at least a whole burst; or for its share of the
+ * latency if too few bursts can be in flight to hide that. Returns the cycles. */
+static double add_traffic(load *total, const npuc_ethos_timing *timing, traffic moved, int bursts_in_flight)
 {
+    if (moved.bytes == 0)
+        return 0;
     int index = timing->region_port[moved.region];
     const npuc_ethos_port *port = &timing->ports[index];
-    double cycles = (double)npuc_round_up(moved.bytes, BEAT_BYTES) / port->bytes_per_cycle;
+    double cycles = (double)npuc_max(moved.bytes, port->burst_bytes) / port->bytes_per_cycle;
     if (bursts_in_flight > 0) {
         double latency = moved.is_write ? port->write_latency_cycles : port->read_latency_cycles;
         cycles =
@@ -161,6 +179,7 @@ static void add_traffic(load *total, const npuc_ethos_timing *timing, traffic mo
     }
     total->port_cycles[index] += moved.count * cycles;
     (moved.is_write ? total->written_bytes : total->read_bytes)[index] += moved.count * (double)moved.bytes;
+    return moved.count * cycles;
 }
 
 static void add_range(load *total, const npuc_ethos_timing *timing, npuc_ethos_range range, bool is_write,
@@ -171,25 +190,38 @@ static void add_range(load *total, const npuc_ethos_timing *timing, npuc_ethos_r
                 is_write ? port->max_writes : port->max_reads);
 }
 
-/* Bricks move a row at a time. So does NHWC if the block holds whole pixels without padding channels;
- * otherwise each pixel is a transfer of its own. */
+/* How one row of a block moves. Each of its bricks is one transfer. So is a row of NHWC if the block holds
+ * whole pixels without padding channels; otherwise each pixel goes alone or, if it is that small, with those
+ * that share its beat. The output stage yields 16 channels at a time, so deeper pixels are stored in pieces.
+ */
+static traffic row_traffic(const npuc_ethos_feature_map *map, bool is_write, int64_t width, int64_t depth)
+{
+    int64_t bricks = npuc_ceil_div(depth, NPUC_ETHOS_BRICK_DEPTH), pixel_bytes = depth * map->element_bytes;
+    int64_t row_bytes = width * pixel_bytes, bytes = pixel_bytes;
+    bool is_packed = pixel_bytes == map->stride_x;
+    if (map->layout == NPUC_ETHOS_NHCWB16) {
+        bytes = width * NPUC_ETHOS_BRICK_DEPTH * map->element_bytes;
+        row_bytes = bricks * bytes;
+    } else if (is_write && bricks > 1) {
+        bytes = (int64_t)NPUC_ETHOS_BRICK_DEPTH * map->element_bytes;
+    } else if (is_packed && depth % NPUC_ETHOS_IFM_MICRO_DEPTH == 0) {
+        bytes = row_bytes;
+    } else if (is_packed && pixel_bytes < BEAT_BYTES) {
+        bytes = npuc_min(row_bytes, BEAT_BYTES);
+    }
+    return (traffic){map->region, is_write, (double)row_bytes / (double)bytes, bytes};
+}
+
 static void add_block_traffic(load *total, const npuc_ethos_config *config, const npuc_ethos_timing *timing,
                               const npuc_ethos_feature_map *map, bool is_write, double count,
                               npuc_ethos_block block)
 {
-    int64_t width = npuc_min(block.width, map->width), depth = npuc_min(block.depth, map->depth);
-    traffic moved = {map->region, is_write, count * (double)npuc_min(block.height, map->height),
-                     depth * map->element_bytes};
-    if (map->layout == NPUC_ETHOS_NHCWB16) {
-        moved.count *= (double)npuc_ceil_div(depth, NPUC_ETHOS_BRICK_DEPTH);
-        moved.bytes = width * NPUC_ETHOS_BRICK_DEPTH * map->element_bytes;
-    } else if (moved.bytes == map->stride_x && depth % NPUC_ETHOS_IFM_MICRO_DEPTH == 0) {
-        moved.bytes *= width;
-    } else {
-        moved.count *= (double)width;
-    }
+    traffic moved =
+        row_traffic(map, is_write, npuc_min(block.width, map->width), npuc_min(block.depth, map->depth));
+    moved.count *= count * (double)npuc_min(block.height, map->height);
     int reads_in_flight = config->product == NPUC_ETHOS_U55 ? U55_READS_IN_FLIGHT : U65_READS_IN_FLIGHT;
-    add_traffic(total, timing, moved, is_write ? reads_in_flight / 2 : reads_in_flight);
+    *(is_write ? &total->store_cycles : &total->fetch_cycles) +=
+        add_traffic(total, timing, moved, is_write ? reads_in_flight / 2 : reads_in_flight);
 }
 
 /* The input positions that `outputs` read along one axis; each sub-kernel fetches its own. */
@@ -210,7 +242,8 @@ static void add_input(load *total, const npuc_ethos_config *config, const npuc_e
                         npuc_ethos_input_block(config, kernel).depth);
     for (int i = 0; i < 2; i++) {
         fetched.depth = slices.size[i];
-        add_block_traffic(total, config, timing, &kernel->ifm, false, count * slices.count[i], fetched);
+        if (slices.count[i] > 0)
+            add_block_traffic(total, config, timing, &kernel->ifm, false, count * slices.count[i], fetched);
     }
 }
 
@@ -219,7 +252,7 @@ static void add_blocks(load *total, const npuc_ethos_config *config, const npuc_
 {
     double elements = count * block.height * block.width * block.depth;
     total->mac_cycles += count * block_mac_cycles(config, kernel, block);
-    total->output_cycles += elements * output_cycles_per_element(config, kernel);
+    total->output_cycles += count * block_output_cycles(config, timing, kernel, block);
     add_input(total, config, timing, kernel, count, block);
     if (kernel->reads_ifm2)
         add_block_traffic(total, config, timing, &kernel->ifm2, false, count, block);
@@ -256,13 +289,13 @@ static load measure_kernel(const npuc_ethos_config *config, const npuc_ethos_tim
 /* The cap keeps the sum over the longest stream within 64 bits. */
 static int64_t whole(double value)
 {
-    return (int64_t)ceil(fmin(value, 0x1p40));
+    return (int64_t)(fmin(value, 0x1p40) + 0.5);
 }
 
-static npuc_ethos_cost cost_of(const load *total, double cycles)
+static npuc_ethos_cost cost_of(const load *total, double cycles, double busy_cycles)
 {
-    npuc_ethos_cost cost = {whole(cycles), whole(total->mac_cycles), whole(total->output_cycles),
-                            .macs = whole(total->macs)};
+    npuc_ethos_cost cost = {whole(cycles), whole(busy_cycles), whole(total->mac_cycles),
+                            whole(total->output_cycles), .macs = whole(total->macs)};
     for (int port = 0; port < NPUC_ETHOS_PORT_COUNT; port++) {
         cost.port_cycles[port] = whole(total->port_cycles[port]);
         cost.read_bytes[port] = whole(total->read_bytes[port]);
@@ -271,21 +304,42 @@ static npuc_ethos_cost cost_of(const load *total, double cycles)
     return cost;
 }
 
+/* From asking for a block's inputs until its output is in memory, if nothing else took any time. */
+static double round_trip_cycles(const npuc_ethos_timing *timing, const npuc_ethos_kernel *kernel)
+{
+    int read = port_of(timing, kernel->ifm.region)->read_latency_cycles;
+    if (kernel->reads_ifm2)
+        read = (int)npuc_max(read, port_of(timing, kernel->ifm2.region)->read_latency_cycles);
+    return (double)read + port_of(timing, kernel->ofm.region)->write_latency_cycles;
+}
+
 npuc_ethos_cost npuc_ethos_kernel_cost(const npuc_ethos_config *config, const npuc_ethos_timing *timing,
                                        const npuc_ethos_kernel *kernel)
 {
     load total = measure_kernel(config, timing, kernel);
     double blocks = (double)npuc_ethos_block_count(kernel);
-    double latency = port_of(timing, kernel->ifm.region)->read_latency_cycles +
-                     port_of(timing, kernel->ofm.region)->write_latency_cycles;
-
-    /* The first block's sums come before any output, and the last block's output after all sums. */
-    double arithmetic =
-        fmax(total.mac_cycles, total.output_cycles) + fmin(total.mac_cycles, total.output_cycles) / blocks;
-    /* Each stage holds one block, which bounds how many blocks can share a trip to memory and back. */
-    double trips = blocks * latency / STAGES;
+    double latency = round_trip_cycles(timing, kernel);
+    /* Weights are read far ahead, so only the first of them are waited for. */
+    double weight_latency = npuc_ethos_has_weights(kernel->code)
+                                ? port_of(timing, kernel->weights[0].region)->read_latency_cycles +
+                                      port_of(timing, kernel->ofm.region)->write_latency_cycles
+                                : 0;
+    double jobs = blocks * npuc_ethos_jobs_per_block(kernel);
+    /* The output stage stores as it goes, so those two stages fill and drain as one. */
+    double fetch = total.fetch_cycles, sums = total.mac_cycles,
+           output = fmax(total.output_cycles, total.store_cycles);
     double ports = fmax(total.port_cycles[0], total.port_cycles[1]);
-    return cost_of(&total, fmax(fmax(arithmetic, trips), ports) + latency);
+    /* Each stage holds one block, which bounds how many blocks can share a trip to memory and back. */
+    double trips = (blocks * latency + fetch + sums + total.output_cycles + total.store_cycles) / STAGES;
+    double busy = fmax(fmax(ports, trips), fmax(fetch, fmax(sums, output)));
+
+    /* Whichever stage sets the pace starts after the first piece of those before it, and is followed by the
+     * last piece of those after it. Sums start with one job's input, but output only with a block's sums. */
+    double paced_by_fetch = fetch + sums / jobs + output / blocks;
+    double paced_by_sums = fetch / jobs + sums + output / blocks;
+    double paced_by_output = fetch / jobs + sums / blocks + output;
+    double pipeline = fmax(paced_by_fetch, fmax(paced_by_sums, paced_by_output));
+    return cost_of(&total, fmax(busy, pipeline) + fmax(latency, weight_latency), busy);
 }
 
 npuc_ethos_cost npuc_ethos_dma_cost(const npuc_ethos_timing *timing, const npuc_ethos_dma *dma)
@@ -295,5 +349,7 @@ npuc_ethos_cost npuc_ethos_dma_cost(const npuc_ethos_timing *timing, const npuc_
     if (!dma->to_shram)
         add_range(&total, timing, dma->destination, true, 1);
     double ports = fmax(total.port_cycles[0], total.port_cycles[1]);
-    return cost_of(&total, ports + port_of(timing, dma->source.region)->read_latency_cycles);
+    int latency = port_of(timing, dma->source.region)->read_latency_cycles +
+                  (dma->to_shram ? 0 : port_of(timing, dma->destination.region)->write_latency_cycles);
+    return cost_of(&total, ports + latency, ports);
 }

@@ -4,35 +4,60 @@
 #include "unit/check.h"
 #include "unit/ethos-u/sample_stream.h"
 
-#define ESTIMATE(...) estimate_steps((sample_step[]){__VA_ARGS__, {0}})
+#define ESTIMATE(...) estimate_with(&timing, (sample_step[]){__VA_ARGS__, {0}})
+#define ESTIMATE_SLOW(...) estimate_with(&slow_sram, (sample_step[]){__VA_ARGS__, {0}})
+#define ADD RUN(ELEMENTWISE, NPUC_ETHOS_ADD)
 
 /* SRAM moves 8 bytes a cycle and holds regions 1 and 2; flash moves 1. Neither has any latency. */
 static const npuc_ethos_timing timing = {1e6, {{8, .burst_bytes = 32}, {1, .burst_bytes = 128}}, {1, 0, 0}};
 
-static npuc_ethos_estimate estimate_steps(const sample_step *steps)
+/* The same with 100 cycles to read SRAM and 50 to write it, and flash so fast that commands take no time. */
+static const npuc_ethos_timing slow_sram = {1e6, {{8, 100, 50, 32}, {1e3, .burst_bytes = 128}}, {1, 0, 0}};
+
+static npuc_ethos_estimate estimate_with(const npuc_ethos_timing *memory, const sample_step *steps)
 {
     sample_stream sample;
     npuc_ethos_estimate estimate;
     npuc_error err;
     sample_stream_build(&sample, "ethos-u55-128", steps);
-    assert_ok(npuc_ethos_estimate_stream(&sample.stream, &timing, &estimate, &err), &err);
+    assert_ok(npuc_ethos_estimate_stream(&sample.stream, memory, &estimate, &err), &err);
     return estimate;
+}
+
+/* Of the sample's set-up and `words` more commands, without the STOP. */
+static int64_t command_bytes(int words)
+{
+    sample_stream sample;
+    sample_stream_build(&sample, "ethos-u55-128", (sample_step[]){{0}});
+    return 4 * ((int64_t)sample.count - 1 + words);
 }
 
 static void each_block_reads_the_weights_again(void **state)
 {
     (void)state;
     npuc_ethos_estimate four_blocks = ESTIMATE(RUN(CONV, 0));
-    int constants = SAMPLE_WEIGHT_BYTES + SAMPLE_SCALE_BYTES;
+    int64_t constants = SAMPLE_WEIGHT_BYTES + SAMPLE_SCALE_BYTES, flash = command_bytes(2) + 4 * constants;
     assert_int_equal(four_blocks.total.macs, 8 * 8 * 16 * 16);
     assert_int_equal(four_blocks.total.read_bytes[0], SAMPLE_MAP_BYTES);
     assert_int_equal(four_blocks.total.written_bytes[0], SAMPLE_MAP_BYTES);
-    assert_int_equal(four_blocks.total.read_bytes[1], 4 * constants);
-    assert_int_equal(four_blocks.total.cycles, 4 * constants);
-    assert_float_equal(four_blocks.latency_ms, 4 * constants / 1e3, 1e-6);
-    assert_int_equal(ESTIMATE(SET(OFM_BLK_HEIGHT_M1, 7), RUN(CONV, 0)).total.read_bytes[1], constants);
+    assert_int_equal(four_blocks.total.read_bytes[1], flash);
+    assert_int_equal(four_blocks.total.cycles, flash);
+    assert_float_equal(four_blocks.latency_ms, (double)flash / 1e3, 1e-6);
+    assert_int_equal(ESTIMATE(SET(OFM_BLK_HEIGHT_M1, 7), RUN(CONV, 0)).total.read_bytes[1],
+                     command_bytes(3) + constants);
     assert_int_equal(ESTIMATE(SET(OFM_BLK_DEPTH_M1, 7), RUN(CONV, 0)).total.read_bytes[0],
                      2 * SAMPLE_MAP_BYTES);
+}
+
+static void a_short_transfer_takes_a_whole_burst(void **state)
+{
+    (void)state;
+    int64_t whole_rows = SAMPLE_MAP_BYTES / 8, pixels = 8 * 8, burst = 32 / 8;
+    assert_int_equal(ESTIMATE(RUN(CONV, 0)).total.port_cycles[0], 2 * whole_rows);
+    assert_int_equal(ESTIMATE(SET(IFM_STRIDE_X, 32), RUN(CONV, 0)).total.port_cycles[0],
+                     pixels * burst + whole_rows);
+    assert_int_equal(ESTIMATE(SET(IFM_DEPTH_M1, 1), SET(IFM_STRIDE_X, 2), RUN(CONV, 0)).total.port_cycles[0],
+                     pixels / 4 * burst + whole_rows);
 }
 
 static void a_full_block_uses_every_mac(void **state)
@@ -49,19 +74,38 @@ static void a_full_block_uses_every_mac(void **state)
 static void a_dma_runs_beside_an_operation_unless_it_is_awaited(void **state)
 {
     (void)state;
-    int64_t sum = ESTIMATE(RUN(ELEMENTWISE, NPUC_ETHOS_ADD)).total.cycles;
-    assert_int_equal(ESTIMATE(RUN(DMA_START, 0)).total.cycles, 256);
-    assert_int_equal(ESTIMATE(RUN(DMA_START, 0), RUN(ELEMENTWISE, NPUC_ETHOS_ADD)).total.cycles, sum);
-    assert_int_equal(
-        ESTIMATE(RUN(ELEMENTWISE, NPUC_ETHOS_ADD), RUN(KERNEL_WAIT, 0), RUN(DMA_START, 0)).total.cycles,
-        sum + 256);
+    int64_t sum = ESTIMATE(ADD).total.cycles - command_bytes(1);
+    assert_int_equal(ESTIMATE(RUN(DMA_START, 0)).total.cycles, command_bytes(2) + 256);
+    assert_in_range(ESTIMATE(RUN(DMA_START, 0), ADD).total.cycles - command_bytes(2), sum, sum + 4);
+    assert_int_equal(ESTIMATE(ADD, RUN(KERNEL_WAIT, 0), RUN(DMA_START, 0)).total.cycles,
+                     command_bytes(3) + sum + 256);
 
-    npuc_ethos_estimate awaited =
-        ESTIMATE(RUN(DMA_START, 0), RUN(DMA_WAIT, 0), RUN(ELEMENTWISE, NPUC_ETHOS_ADD));
-    assert_int_equal(awaited.total.cycles, 256 + sum);
-    assert_int_equal(awaited.dma_wait_cycles, 256);
+    npuc_ethos_estimate awaited = ESTIMATE(RUN(DMA_START, 0), RUN(DMA_WAIT, 0), ADD);
+    assert_int_equal(awaited.total.cycles, command_bytes(3) + 256 + sum);
+    assert_int_equal(awaited.dma_wait_cycles, 256 + 4);
     assert_int_equal(awaited.dma_count, 1);
     assert_int_equal(awaited.kernel_count, 1);
+}
+
+/* Each of the four blocks of a sum takes 256 cycles in the output stage, after 64 to fetch its operands. */
+static void blockdep_hides_the_filling_of_the_pipeline(void **state)
+{
+    (void)state;
+    int64_t fill = 64 + 100 + 50, alone = ESTIMATE_SLOW(ADD).total.cycles;
+    assert_int_equal(ESTIMATE_SLOW(ADD).stall_cycles, fill);
+    assert_int_equal(ESTIMATE_SLOW(ADD, ADD).total.cycles, alone + fill + 4 * 256);
+    assert_int_equal(ESTIMATE_SLOW(ADD, SET(BLOCKDEP, 1), ADD).total.cycles, alone + 4 * 256);
+    assert_int_equal(ESTIMATE_SLOW(ADD, SET(BLOCKDEP, 3), RUN(KERNEL_WAIT, 0), ADD).stall_cycles, 2 * fill);
+}
+
+/* Only two are in flight, so each takes half a trip to memory however little it does. */
+static void tiny_operations_are_not_free(void **state)
+{
+    (void)state;
+#define ONE_PIXEL SET(OFM_HEIGHT_M1, 0), SET(OFM_WIDTH_M1, 0), SET(OFM_DEPTH_M1, 0), SET(BLOCKDEP, 3)
+    int64_t two = ESTIMATE_SLOW(ONE_PIXEL, ADD, ADD).total.cycles;
+    int64_t ten = ESTIMATE_SLOW(ONE_PIXEL, ADD, ADD, ADD, ADD, ADD, ADD, ADD, ADD, ADD, ADD).total.cycles;
+    assert_true(ten - two >= 8 * (100 + 50) / 2);
 }
 
 static void a_port_is_not_used_twice_at_once(void **state)
@@ -106,6 +150,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_block_reads_the_weights_again),
+        cmocka_unit_test(a_short_transfer_takes_a_whole_burst),
+        cmocka_unit_test(blockdep_hides_the_filling_of_the_pipeline),
+        cmocka_unit_test(tiny_operations_are_not_free),
         cmocka_unit_test(a_full_block_uses_every_mac),
         cmocka_unit_test(a_dma_runs_beside_an_operation_unless_it_is_awaited),
         cmocka_unit_test(a_port_is_not_used_twice_at_once),
