@@ -39,8 +39,8 @@ class Comparison:
     unit: str
     npuc: Figure
     peer: Figure
-    goal: float = 1
-    """The largest ratio that is good enough."""
+    goal: float | None = 1
+    """The largest ratio that is good enough; None for a row that only informs."""
     note: str = ""
 
     @property
@@ -49,7 +49,7 @@ class Comparison:
 
     @property
     def met(self) -> bool:
-        return self.ratio <= self.goal
+        return self.goal is None or self.ratio <= self.goal
 
 
 def in_rotation(rounds: int, *measures: Measure) -> list[Figure]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from bench import places
@@ -19,12 +19,14 @@ class Picture:
     path: Path
     label: int
 
-    def tensor(self) -> NDArray[np.float32]:
-        """Normalised RGB in NCHW. The files are already cropped and resized."""
+    def tensor(
+        self, size: tuple[int, int] = SHAPE[2:], mean: ArrayLike = MEAN, deviation: ArrayLike = DEVIATION
+    ) -> NDArray[np.float32]:
+        """Normalised RGB in NCHW, of this height and width. The files are already cropped to 224x224."""
         with Image.open(self.path) as image:
-            pixels = np.asarray(image.convert("RGB"), np.float32)
-        normalised = (pixels / 255 - MEAN) / DEVIATION
-        return np.ascontiguousarray(normalised.transpose(2, 0, 1), np.float32).reshape(SHAPE)
+            pixels = np.asarray(image.convert("RGB").resize((size[1], size[0])), np.float32)
+        normalised = (pixels / 255 - np.asarray(mean)) / np.asarray(deviation)
+        return np.ascontiguousarray(normalised.transpose(2, 0, 1)[None], np.float32)
 
 
 def pictures() -> list[Picture]:

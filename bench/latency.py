@@ -1,21 +1,14 @@
-"""The latency of one network on one picture, in npuc and in ONNX Runtime."""
+"""The latency of one model on one input, in npuc."""
 
 import json
 from pathlib import Path
 
-import numpy as np
-
-from bench import imagenet, onnx_runtime, places, programs
-from bench.comparison import Figure, Settings, in_turn
+from bench import feeds, places, programs
+from bench.comparison import Measure, Settings
 
 
-def measure(settings: Settings, model: Path, target: str, threads: int) -> tuple[Figure, Figure]:
-    sample = settings.scratch / "picture.npy"
-    np.save(sample, imagenet.pictures()[0].tensor())
+def of_npuc(settings: Settings, model: Path, feed: feeds.Feed, target: str, threads: int) -> Measure:
     command = [places.npuc(), "bench", model, "--target", target, "--cache-dir", settings.scratch]
-    options = ["--input", sample, "--threads", threads, "--time", settings.seconds, "--json"]
-    return in_turn(
-        settings.rounds,
-        lambda: float(json.loads(programs.run(*command, *options))["latency_ms"]["median"]),
-        lambda: onnx_runtime.latency_ms(model, sample, threads, settings.seconds),
-    )
+    inputs = feeds.save(feed, settings.scratch)
+    options = ["--input", *inputs, "--threads", threads, "--time", settings.seconds, "--json"]
+    return lambda: float(json.loads(programs.run(*command, *options))["latency_ms"]["median"])

@@ -5,17 +5,16 @@ ResNet-50 is built on first use and kept in ~/.cache/npuc/models. `python -m ben
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download
-from numpy.typing import NDArray
 from onnxruntime import quantization
 from safetensors.numpy import load_file
 
-from bench import imagenet, places, resnet
+from bench import imagenet, mobilenet, places, resnet
+from bench.feeds import Feed
 
 RESNET50_WEIGHTS = "timm/resnet50.a1_in1k"
 CALIBRATION_STEP = 16  # Every 16th picture: 32 of them.
@@ -26,8 +25,14 @@ def mobilenetv2() -> Path:
     return places.corpus("onnx-quantized/mobilenetv2_12_int8.onnx")
 
 
+def mobilenetv2_float() -> Path:
+    return cached(
+        "mobilenetv2_float.onnx", lambda path: onnx.save(mobilenet.as_float(onnx.load(mobilenetv2())), path)
+    )
+
+
 def resnet50_float() -> Path:
-    return _cached("resnet50_float.onnx", _write_float)
+    return cached("resnet50_float.onnx", _write_float)
 
 
 def resnet50() -> Path:
@@ -36,13 +41,13 @@ def resnet50() -> Path:
     It is calibrated on 32 of the 500 pictures that it is tested on. Its accuracy there is therefore good for
     comparing two ways of running it, and not for comparing with published results.
     """
-    return _cached("resnet50_u8s8.onnx", _write_quantized)
+    return cached("resnet50_u8s8.onnx", _write_quantized)
 
 
 NETWORKS: dict[str, Callable[[], Path]] = {"MobileNetV2": mobilenetv2, "ResNet-50": resnet50}
 
 
-def _cached(name: str, write: Callable[[Path], None]) -> Path:
+def cached(name: str, write: Callable[[Path], object]) -> Path:
     """Writes aside and renames, so that neither a killed nor a concurrent run leaves half a model."""
     path = places.model_cache() / name
     if not path.exists():
@@ -61,27 +66,38 @@ def _write_float(path: Path) -> None:
     onnx.save(resnet.build(resnet50_weights()), path)
 
 
-class _CalibrationPictures:
+class _Reader:
     """Has the one method that the quantizer asks of a CalibrationDataReader."""
 
-    def __init__(self) -> None:
-        self.remaining = iter(imagenet.pictures()[::CALIBRATION_STEP])
+    def __init__(self, feeds: Iterator[Feed]) -> None:
+        self.feeds = feeds
 
-    def get_next(self) -> dict[str, NDArray[np.float32]] | None:
-        picture = next(self.remaining, None)
-        return None if picture is None else {resnet.INPUT: picture.tensor()}
+    def get_next(self) -> Feed | None:
+        return next(self.feeds, None)
+
+
+def quantize(
+    source: Path,
+    path: Path,
+    feeds: Iterator[Feed],
+    weight_type: quantization.QuantType = quantization.QuantType.QInt8,
+    **options: object,
+) -> None:
+    """ONNX Runtime's QDQ quantizer, with uint8 activations."""
+    quantization.quantize_static(
+        onnx.load(source),
+        path,
+        _Reader(feeds),
+        quant_format=quantization.QuantFormat.QDQ,
+        activation_type=quantization.QuantType.QUInt8,
+        weight_type=weight_type,
+        **options,
+    )
 
 
 def _write_quantized(path: Path) -> None:
-    quantization.quantize_static(
-        onnx.load(resnet50_float()),
-        path,
-        _CalibrationPictures(),
-        quant_format=quantization.QuantFormat.QDQ,
-        per_channel=True,
-        activation_type=quantization.QuantType.QUInt8,
-        weight_type=quantization.QuantType.QInt8,
-    )
+    feeds = ({resnet.INPUT: picture.tensor()} for picture in imagenet.pictures()[::CALIBRATION_STEP])
+    quantize(resnet50_float(), path, feeds, per_channel=True)
 
 
 if __name__ == "__main__":

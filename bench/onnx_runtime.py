@@ -2,10 +2,13 @@
 
 import statistics
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import onnxruntime
+
+from bench.feeds import Feed
 
 MIN_RUNS = 3
 ERRORS_ONLY = 3
@@ -27,18 +30,27 @@ def creation_ms(model: Path) -> float:
     return elapsed * 1e3
 
 
-def latency_ms(model: Path, sample: Path, threads: int, seconds: float) -> float:
-    """Measures as `npuc bench` does: the median of single runs, after one to warm up.
+def latency_ms(model: Path, feed: Feed, threads: int, seconds: float) -> float:
+    """Measures as `npuc bench` does: the median of single runs, after one to warm up. Inputs and outputs are
+    bound beforehand, which leaves a microsecond or two of Python.
 
     The session ends with the call, because its idle threads spin and would take a core from npuc's turn.
     """
     session = create_session(model, threads)
-    feed = {session.get_inputs()[0].name: np.load(sample)}
-    session.run(None, feed)
+    binding = session.io_binding()
+    for name, array in feed.items():
+        binding.bind_cpu_input(name, array)
+    for output in session.get_outputs():
+        binding.bind_output(output.name)
+    session.run_with_iobinding(binding)
     durations: list[float] = []
     end = time.perf_counter() + seconds
     while len(durations) < MIN_RUNS or time.perf_counter() < end:
         start = time.perf_counter()
-        session.run(None, feed)
+        session.run_with_iobinding(binding)
         durations.append(time.perf_counter() - start)
     return statistics.median(durations) * 1e3
+
+
+def create_runner(model: Path) -> Callable[[Feed], object]:
+    return partial(create_session(model, threads=1).run, None)

@@ -57,8 +57,10 @@ def section_markdown(section: Section, rows: list[Comparison]) -> str:
     table = [["Case", "npuc", section.PEER, "Ratio", "Goal", "Result"], ["---", *["---:"] * 4, "---"]]
     for row in rows:
         figures = [_figure_text(figure, row.unit) for figure in (row.npuc, row.peer)]
-        verdict = "met" if row.met else "**missed**"
-        table.append([row.name, *figures, _number(row.ratio), f"at most {row.goal:.3g}", verdict])
+        verdict = (
+            ["", ""] if row.goal is None else [f"at most {row.goal:.3g}", "met" if row.met else "**missed**"]
+        )
+        table.append([row.name, *figures, _number(row.ratio), *verdict])
     if any(row.note for row in rows):
         for cells, note in zip(table, ["Note", "---", *(row.note for row in rows)], strict=True):
             cells.append(note)

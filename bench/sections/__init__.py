@@ -4,7 +4,16 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from bench.comparison import Comparison, Settings
-from bench.sections import cache_hit, compile_memory, compile_time, cpu, provider, simulator
+from bench.sections import (
+    cache_hit,
+    compile_memory,
+    compile_time,
+    cpu,
+    cpu_compile,
+    provider,
+    run_memory,
+    simulator,
+)
 
 
 class Section(Protocol):
@@ -19,6 +28,8 @@ class Section(Protocol):
 
 SECTIONS: dict[str, Section] = {
     "cpu": cpu,
+    "cpu-compile": cpu_compile,
+    "run-memory": run_memory,
     "compile-time": compile_time,
     "cache-hit": cache_hit,
     "provider": provider,

@@ -1,9 +1,10 @@
 """Is the simulator fast enough to run a data set through?"""
 
 from collections.abc import Iterator
+from functools import partial
 
-from bench import latency, models
-from bench.comparison import Comparison, Settings
+from bench import latency, onnx_runtime, workloads
+from bench.comparison import Comparison, Settings, in_turn
 
 TITLE = "Latency of the simulator"
 PEER = "ONNX Runtime"
@@ -14,5 +15,9 @@ METHOD = (
 
 
 def compare(settings: Settings) -> Iterator[Comparison]:
-    for name, locate in models.NETWORKS.items():
-        yield Comparison(name, "ms", *latency.measure(settings, locate(), "imx93", threads=1), goal=5)
+    for work in (workloads.MOBILENETV2, workloads.RESNET50):
+        if settings.wants(work.name):
+            model, feed = work.model(), work.feed()
+            ours = latency.of_npuc(settings, model, feed, "imx93", threads=1)
+            theirs = partial(onnx_runtime.latency_ms, model, feed, 1, settings.seconds)
+            yield Comparison(work.name, "ms", *in_turn(settings.rounds, ours, theirs), goal=5)
