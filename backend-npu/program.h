@@ -94,6 +94,7 @@ typedef struct npuc_npu_operation {
     bool swapped; /* IFM2 is the first operand. */
     npuc_ethos_operand_scaling operand_scaling;
     npuc_npu_scale operand_scale;
+    uint16_t second_factor; /* of the second operand, if both are scaled */
 
     npuc_npu_scale scale; /* unused with a filter */
     npuc_ethos_rounding rounding;

@@ -33,7 +33,7 @@ static npuc_ethos_operands operands_of(const npuc_npu_operation *operation)
         .scalar = operation->scalar,
         .scaling = operation->operand_scaling,
         .scale_a = {operation->operand_scale.multiplier, operation->operand_scale.shift},
-        .scale_b = {operation->operand_scaling == NPUC_ETHOS_SCALE_BOTH, 0},
+        .scale_b = {operation->operand_scaling == NPUC_ETHOS_SCALE_BOTH ? operation->second_factor : 0, 0},
     };
 }
 

@@ -1,9 +1,10 @@
 /* Convolutions, and matrix products as 1x1 convolutions. They round once, which is closest to ONNX. */
+#include "backend-npu/lower/convolution.h"
+
 #include "backend-npu/lower/copy.h"
 #include "backend-npu/lower/families.h"
 #include "backend-npu/lower/filter.h"
 #include "backend-npu/lower/pointwise.h"
-#include "backend-npu/lower/window.h"
 #include "base/checked.h"
 
 static bool hardware_can_pad(const npuc_npu_slide *slide)
@@ -80,12 +81,8 @@ static void add_groups(npuc_npu_lowering *lowering, const npuc_npu_slide *slide,
     }
 }
 
-void npuc_npu_lower_conv(npuc_npu_lowering *lowering)
+void npuc_npu_convolve(npuc_npu_lowering *lowering, npuc_npu_slide slide)
 {
-    npuc_npu_slide slide = {.operation = npuc_npu_plain_operation(NPUC_ETHOS_OP_CONV, 0)};
-    if (!npuc_npu_quantized_ends(lowering, &slide.input, &slide.result) ||
-        !npuc_npu_slide_start(lowering, &slide))
-        return;
     int64_t groups = lowering->node->attrs.window.groups;
     npuc_npu_filter shape = {.outputs = slide.result.size[3],
                              .inputs = slide.input.size[3] / groups,
@@ -116,8 +113,15 @@ void npuc_npu_lower_conv(npuc_npu_lowering *lowering)
         add_groups(lowering, &slide, groups);
 }
 
-/* The height of an image that holds `rows` pixels and is as square as may be, which allows large blocks. */
-static int64_t image_height(int64_t rows)
+void npuc_npu_lower_conv(npuc_npu_lowering *lowering)
+{
+    npuc_npu_slide slide = {.operation = npuc_npu_plain_operation(NPUC_ETHOS_OP_CONV, 0)};
+    if (npuc_npu_quantized_ends(lowering, &slide.input, &slide.result) &&
+        npuc_npu_slide_start(lowering, &slide))
+        npuc_npu_convolve(lowering, slide);
+}
+
+int64_t npuc_npu_image_height(int64_t rows)
 {
     int64_t height = 1;
     for (int64_t factor = 2; factor * factor <= rows; factor += 2)
@@ -126,11 +130,10 @@ static int64_t image_height(int64_t rows)
     return height;
 }
 
-void npuc_npu_lower_matmul(npuc_npu_lowering *lowering)
+void npuc_npu_multiply_by_weights(npuc_npu_lowering *lowering, const npuc_npu_view *input,
+                                  const npuc_npu_view *result)
 {
-    npuc_npu_slide slide = {.operation = npuc_npu_plain_operation(NPUC_ETHOS_OP_CONV, 0)};
-    if (!npuc_npu_quantized_ends(lowering, &slide.input, &slide.result))
-        return;
+    npuc_npu_slide slide = {npuc_npu_plain_operation(NPUC_ETHOS_OP_CONV, 0), *input, *result};
     const npuc_type *weights = &npuc_node_input(lowering->node, 1)->type;
     bool transposed = lowering->node->attrs.transpose_b;
     int64_t inputs = slide.input.size[slide.input.rank - 1],
@@ -149,14 +152,7 @@ void npuc_npu_lower_matmul(npuc_npu_lowering *lowering)
     if (slide.operation.filter == NULL)
         return;
     slide.operation.rounding = npuc_npu_filter_rounding(&slide.input, &slide.result);
-    int64_t matrices = npuc_type_product(weights, 0, weights->rank - 2);
-    if (matrices > 1) {
-        npuc_npu_set_verdict(lowering, npuc_reject(NPUC_RULE_WEIGHTS, "use one MatMul for each matrix",
-                                                   "its weights are a batch of %lld matrices; %s takes one",
-                                                   (long long)matrices, lowering->target_name));
-        return;
-    }
-    int64_t rows = npuc_npu_view_elements(&slide.input) / inputs, height = image_height(rows);
+    int64_t rows = npuc_npu_view_elements(&slide.input) / inputs, height = npuc_npu_image_height(rows);
     slide.input = NPUC_NPU_RESHAPE(&slide.input, 1, height, rows / height, inputs);
     slide.result = NPUC_NPU_RESHAPE(&slide.result, 1, height, rows / height, outputs);
     npuc_npu_slide_add(lowering, &slide);

@@ -8,10 +8,6 @@
 #include "base/checked.h"
 #include "ethos-u/weight_codec.h"
 
-enum {
-    MAX_WEIGHT_SUM = 127 * 65536
-};
-
 /* By how many steps of the result an inexact bias may move it: before the weights are amplified, before an
  * 8-bit input is widened, and at all. */
 static const double slight_bias_error = 1.0 / 32, narrow_bias_error = 1.0 / 8, max_bias_error = 0.5;
@@ -90,7 +86,8 @@ static int amplify(channel_terms *terms, weight_sizes sizes)
 {
     if (sizes.sum == 0 || fits(terms, slight_bias_error))
         return 1;
-    double gain = (double)npuc_min(NPUC_ETHOS_MAX_WEIGHT / sizes.largest, MAX_WEIGHT_SUM / sizes.sum);
+    double gain =
+        (double)npuc_min(NPUC_ETHOS_MAX_WEIGHT / sizes.largest, NPUC_NPU_MAX_WEIGHT_SUM / sizes.sum);
     gain =
         fmax(1, fmin(gain, floor((terms->accumulator_limit - 1) / (fabs(terms->bias) + terms->largest_sum))));
     terms->factor /= gain;
@@ -127,11 +124,11 @@ static bool adapt_channel(npuc_npu_lowering *lowering, const npuc_npu_filter *fi
                           int *out_gain)
 {
     weight_sizes sizes = measure_weights(filter, output);
-    if (sizes.sum > MAX_WEIGHT_SUM)
+    if (sizes.sum > NPUC_NPU_MAX_WEIGHT_SUM)
         return npuc_npu_refuse(
             lowering, NPUC_RULE_WEIGHTS, "split it along its input channels, and add the parts",
             "the weights of output channel %lld add up to %lld in magnitude; %s allows at most %d",
-            (long long)output, (long long)sizes.sum, lowering->target_name, MAX_WEIGHT_SUM);
+            (long long)output, (long long)sizes.sum, lowering->target_name, NPUC_NPU_MAX_WEIGHT_SUM);
     terms->largest_sum = (double)(sizes.sum * npuc_npu_view_magnitude(input));
     *out_gain = amplify(terms, sizes);
     return fits(terms, slight_bias_error) ||
@@ -169,7 +166,7 @@ static bool plan_channel(npuc_npu_lowering *lowering, const npuc_npu_filter *fil
         return npuc_npu_refuse(lowering, NPUC_RULE_BIAS, NULL,
                                "the bias of output channel %lld is not finite", (long long)output);
     out_channel->weight_gain = 1;
-    bool is_plain = largest_weight_sum <= MAX_WEIGHT_SUM && fits(&terms, slight_bias_error);
+    bool is_plain = largest_weight_sum <= NPUC_NPU_MAX_WEIGHT_SUM && fits(&terms, slight_bias_error);
     if (!is_plain &&
         !adapt_channel(lowering, filter, output, input, result, &terms, &out_channel->weight_gain))
         return false;

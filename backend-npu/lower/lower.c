@@ -32,7 +32,7 @@ static void (*const lowerings[NPUC_OP_COUNT])(npuc_npu_lowering *) = {
 
 bool npuc_npu_lower(npuc_npu_lowering *lowering, const npuc_node *node)
 {
-    lowering->node = node;
+    lowering->node = lowering->owner = node;
     lowering->first_operation = lowering->program.operations.count;
     /* Without a grid on its result a node rounds nothing, unless its lowering says otherwise. */
     lowering->error_bound = node->grid != NULL;

@@ -52,7 +52,7 @@ void npuc_npu_add(npuc_npu_lowering *lowering, const npuc_npu_operation *operati
         return;
     }
     *added = *operation;
-    added->node = lowering->node;
+    added->node = lowering->owner;
 }
 
 static npuc_npu_tensor *add_tensor(npuc_npu_lowering *lowering, npuc_npu_tensor_kind kind, int64_t size_bytes)

@@ -5,13 +5,9 @@
 #ifndef NPUC_BACKEND_NPU_LOWER_LOWERING_H
 #define NPUC_BACKEND_NPU_LOWER_LOWERING_H
 
+#include "backend-npu/limits.h"
 #include "backend-npu/lower/view.h"
 #include "partition/verdict.h"
-
-enum {
-    NPUC_NPU_MAX_NODE_OPERATIONS = 4096, /* More would bloat the stream and run slower than the CPU. */
-    NPUC_NPU_MAX_ERROR_STEPS = 32,       /* of a 16-bit result: an eighth of an 8-bit step */
-};
 
 /* Set the first two fields and zero the rest. */
 typedef struct npuc_npu_lowering {
@@ -23,6 +19,7 @@ typedef struct npuc_npu_lowering {
 
     /* Of the node in hand. */
     const npuc_node *node;
+    const npuc_node *owner; /* the same, but it stays while `node` is a stand-in with other weights */
     size_t first_operation;
     int64_t error_bound;
 

@@ -39,6 +39,7 @@ npuc_npu_operation npuc_npu_plain_operation(npuc_ethos_code code, int mode)
         .y = point,
         .x = point,
         .operand_scale = NPUC_NPU_UNIT_SCALE,
+        .second_factor = 1,
         .scale = NPUC_NPU_UNIT_SCALE,
         /* The two agree unless the shift is over 31; each kind of operation gets the one that Vela gives it.
          */

@@ -10,8 +10,7 @@
 #include "backend-npu/lower/scale.h"
 
 enum {
-    FULL_BITS = 30,     /* the most fraction bits with which 1 fits int32 */
-    MAX_LENGTH = 32768, /* The sums of the high and the low halves of so many exponentials fit int32. */
+    FULL_BITS = 30, /* the most fraction bits with which 1 fits int32 */
 };
 
 /* How many fraction bits the numbers have. */
@@ -156,10 +155,10 @@ static precision choose_precision(int64_t length, const npuc_npu_view *input, co
 
 static bool accepts_rows(npuc_npu_lowering *lowering, int64_t length, const npuc_npu_view *result)
 {
-    if (length > MAX_LENGTH)
+    if (length > NPUC_NPU_MAX_SOFTMAX_LENGTH)
         return npuc_npu_refuse(lowering, NPUC_RULE_SHAPE, NULL,
                                "its axis has %lld elements; %s allows at most %d", (long long)length,
-                               lowering->target_name, MAX_LENGTH);
+                               lowering->target_name, NPUC_NPU_MAX_SOFTMAX_LENGTH);
     if (result->scale > 1 || result->scale < 0x1p-24f)
         return npuc_npu_refuse(lowering, NPUC_RULE_QUANTIZATION, "give the output a range of 0 to 1",
                                "its output's scale is %g; %s allows from 2^-24 to 1", result->scale,

@@ -7,8 +7,6 @@
 #include "base/checked.h"
 
 enum {
-    MAX_FILTER_HEIGHT = 64,
-    MAX_FILTER_AREA = 4096,
     FEW_WINDOWS = 16, /* So many may each be an operation of their own. */
 };
 
@@ -100,7 +98,7 @@ static walk plan_walk(const npuc_npu_slide *slide, int view_axis)
                  .crops = slide->crops};
     /* The limits on a filter's size count the gaps that the hardware's dilation leaves, but not those of a
      * step. */
-    bool is_small = npuc_npu_reach(given) <= MAX_FILTER_HEIGHT;
+    bool is_small = npuc_npu_reach(given) <= NPUC_NPU_MAX_FILTER_HEIGHT;
     int64_t max_dilation = slide->operation.filter != NULL && is_small ? 2 : 1;
     if (given->stride <= NPUC_NPU_MAX_STRIDE && given->dilation <= max_dilation)
         return plan;
@@ -167,8 +165,8 @@ static bool next_piece(const walk *plan, piece *part)
 static bool window_fits(npuc_npu_lowering *lowering, bool has_filter, int64_t height, int64_t width)
 {
     static const char cure[] = "split it into two operators with smaller windows";
-    int max_height = has_filter ? MAX_FILTER_HEIGHT : NPUC_NPU_MAX_POOL_HEIGHT;
-    int max_area = has_filter ? MAX_FILTER_AREA : NPUC_NPU_MAX_POOL_AREA;
+    int max_height = has_filter ? NPUC_NPU_MAX_FILTER_HEIGHT : NPUC_NPU_MAX_POOL_HEIGHT;
+    int max_area = has_filter ? NPUC_NPU_MAX_FILTER_AREA : NPUC_NPU_MAX_POOL_AREA;
     if (height > max_height)
         return npuc_npu_refuse(lowering, NPUC_RULE_WINDOW, cure,
                                "window height is %lld; %s allows at most %d", (long long)height,

@@ -8,8 +8,6 @@
 enum {
     NPUC_NPU_MAX_STRIDE = 3,
     NPUC_NPU_MAX_PAD = 127,
-    NPUC_NPU_MAX_POOL_HEIGHT = 256,
-    NPUC_NPU_MAX_POOL_AREA = 65536,
 };
 
 typedef struct npuc_npu_slide {

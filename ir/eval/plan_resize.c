@@ -1,4 +1,6 @@
 /* Resizes one axis at a time, at positions worked out here: nearest is a gather, linear an interpolation. */
+#include "ir/eval/plan_resize.h"
+
 #include <math.h>
 
 #include "ir/eval/planner.h"
@@ -23,19 +25,22 @@ static float source_position(npuc_resize_mapping mapping, float position, float 
     }
 }
 
-static npuc_sample find_sample(const npuc_attrs *attrs, int axis, int64_t in, int64_t position)
-{
-    double at = source_position(attrs->resize.mapping, (float)position, (float)attrs->resize.scales.at[axis],
-                                (float)in, (float)attrs->resize.shape.at[axis]);
-    at = fmin(fmax(at, 0), (double)(in - 1));
-    return (npuc_sample){(uint32_t)at, (float)(at - floor(at))};
-}
-
 static bool takes_next(npuc_resize_mode mode, float weight)
 {
     return (mode == NPUC_RESIZE_CEIL && weight > 0) ||
            (mode == NPUC_RESIZE_ROUND_PREFER_CEIL && weight >= 0.5f) ||
            (mode == NPUC_RESIZE_ROUND_PREFER_FLOOR && weight > 0.5f);
+}
+
+npuc_sample npuc_resize_sample(const npuc_attrs *attrs, int axis, int64_t in, int64_t position)
+{
+    double at = source_position(attrs->resize.mapping, (float)position, (float)attrs->resize.scales.at[axis],
+                                (float)in, (float)attrs->resize.shape.at[axis]);
+    at = fmin(fmax(at, 0), (double)(in - 1));
+    npuc_sample sample = {(uint32_t)at, (float)(at - floor(at))};
+    if (attrs->resize.mode == NPUC_RESIZE_LINEAR)
+        return sample;
+    return (npuc_sample){sample.below + takes_next(attrs->resize.mode, sample.weight), 0};
 }
 
 static void plan_axis(npuc_planner *planner, const npuc_attrs *attrs, int axis, npuc_slot x, npuc_slot result)
@@ -49,11 +54,11 @@ static void plan_axis(npuc_planner *planner, const npuc_attrs *attrs, int axis, 
     if (table == NULL)
         return;
     for (uint32_t i = 0; i < params.count; i++) {
-        npuc_sample sample = find_sample(attrs, axis, params.size, i);
+        npuc_sample sample = npuc_resize_sample(attrs, axis, params.size, i);
         if (is_linear)
             ((npuc_sample *)table)[i] = sample;
         else
-            ((uint32_t *)table)[i] = sample.below + takes_next(attrs->resize.mode, sample.weight);
+            ((uint32_t *)table)[i] = sample.below;
     }
     npuc_slot inputs[] = {x, {npuc_place_data(table, params.count * entry_bytes)}};
     int64_t items = npuc_type_product(&result.type, 0, axis + 1);

@@ -23,7 +23,8 @@ typedef struct npuc_pass {
     bool (*rewrite)(npuc_builder *builder, npuc_node *node, const int64_t *options);
     /* Or called once, for a pass that needs the whole graph. */
     bool (*run)(npuc_builder *builder, const int64_t *options);
-    bool backward; /* `rewrite` sees readers before their operands */
+    bool backward;        /* `rewrite` sees readers before their operands */
+    bool for_integer_npu; /* It only gains on a device without floats, so the pipeline skips it for others. */
 } npuc_pass;
 
 /* Every pass once, and the standard list that `init` stands for, in which a pass may recur. NULL ends both.

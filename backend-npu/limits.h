@@ -1,0 +1,23 @@
+/* backend-npu/limits.h: the limits that lowerings check, and that `npuc targets` prints. */
+#ifndef NPUC_BACKEND_NPU_LIMITS_H
+#define NPUC_BACKEND_NPU_LIMITS_H
+
+enum {
+    NPUC_NPU_MAX_NODE_OPERATIONS = 4096, /* More would bloat the stream and run slower than the CPU. */
+    NPUC_NPU_MAX_ERROR_STEPS = 32,       /* of a 16-bit result: an eighth of an 8-bit step */
+
+    NPUC_NPU_MAX_FILTER_HEIGHT = 64,
+    NPUC_NPU_MAX_FILTER_AREA = 4096,
+    NPUC_NPU_MAX_WEIGHT_SUM = 127 * 65536,
+    NPUC_NPU_MAX_POOL_HEIGHT = 256,
+    NPUC_NPU_MAX_POOL_AREA = 65536,
+
+    /* The sums of the high and the low halves of so many exponentials fit int32. */
+    NPUC_NPU_MAX_SOFTMAX_LENGTH = 32768,
+    NPUC_NPU_MAX_SEARCH_LENGTH = 32768, /* Indices are compared as int16. */
+
+    /* Two activations are multiplied outside the MAC array, which an application processor soon outruns. */
+    NPUC_NPU_MAX_SLOW_PRODUCTS = 1 << 22,
+};
+
+#endif
