@@ -9,9 +9,10 @@
 /* Whether nothing outside the program reads or writes the tensor. */
 bool npuc_npu_is_private(const npuc_storage *storage, const npuc_npu_tensor *tensor);
 
-/* Drops operations whose results nothing reads, and makes lookups the last stage of the operations that
- * compute their input. Takes its working memory from `scratch`. */
-NPUC_MUST_USE npuc_status npuc_npu_simplify(npuc_arena *scratch, const npuc_storage *storage,
+/* Drops operations whose results nothing reads, and copies whose two tensors can be one. Lookups become the
+ * last stage of the operations that compute their input. Afterwards several nodes may write parts of one
+ * tensor, and some tensors are in no map. `arena` is the program's. */
+NPUC_MUST_USE npuc_status npuc_npu_simplify(npuc_arena *arena, const npuc_storage *storage,
                                             npuc_npu_program *program, npuc_error *err);
 
 #endif

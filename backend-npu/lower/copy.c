@@ -4,17 +4,6 @@
 #include "backend-npu/lower/pointwise.h"
 #include "backend-npu/lower/scale.h"
 
-/* Whether each byte of one tensor goes to the same place in the other. */
-static bool maps_whole_byte_tensors(const npuc_npu_view *from, const npuc_npu_view *to)
-{
-    for (int axis = 0; axis < to->rank; axis++)
-        if (from->size[axis] != to->size[axis] || from->stride[axis] != to->stride[axis])
-            return false;
-    int64_t elements = npuc_npu_view_elements(to);
-    return npuc_dtype_size(from->dtype) == 1 && npuc_dtype_size(to->dtype) == 1 &&
-           from->tensor->size_bytes == elements && to->tensor->size_bytes == elements;
-}
-
 static npuc_grid grid_of(const npuc_npu_view *view)
 {
     return (npuc_grid){.dtype = view->dtype,
@@ -49,9 +38,11 @@ static void copy_unchanged(npuc_npu_lowering *lowering, npuc_npu_view from, npuc
 
 static void copy_forwards(npuc_npu_lowering *lowering, const npuc_npu_view *from, const npuc_npu_view *to)
 {
+    bool on_bytes = npuc_dtype_size(from->dtype) == 1 && npuc_dtype_size(to->dtype) == 1;
     if (npuc_npu_view_same_grid(from, to)) {
         copy_unchanged(lowering, *from, *to);
-    } else if (from->scale != to->scale && maps_whole_byte_tensors(from, to)) {
+    } else if (from->scale != to->scale && on_bytes &&
+               npuc_npu_view_elements(from) == npuc_npu_view_elements(to)) {
         requantize_by_table(lowering, from, to);
     } else {
         npuc_npu_operation operation = npuc_npu_plain_operation(NPUC_ETHOS_OP_POOL, NPUC_ETHOS_POOL_AVERAGE);

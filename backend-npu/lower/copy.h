@@ -4,7 +4,7 @@
 
 #include "backend-npu/lower/lowering.h"
 
-/* Gives `to` the real numbers of `from`. Exact if the scales agree, or if both are whole 8-bit tensors. */
+/* Gives `to` the real numbers of `from`. Exact if the scales agree, or if both have 8 bits and one shape. */
 void npuc_npu_copy(npuc_npu_lowering *lowering, const npuc_npu_view *from, const npuc_npu_view *to);
 
 /* A dense copy in a new tensor. */
