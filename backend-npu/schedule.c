@@ -26,7 +26,7 @@ typedef struct scheduler {
 static npuc_status lower_subgraph(scheduler *s, const npuc_target *target, const npuc_subgraph *subgraph,
                                   npuc_npu_program *out_program, npuc_error *err)
 {
-    npuc_npu_lowering lowering = {.arena = s->arena, .target_name = target->name};
+    npuc_npu_lowering lowering = {.arena = s->arena, .target_name = target->name, .target = target};
     for (size_t i = 0; i < subgraph->nodes.count; i++) {
         if (npuc_npu_lower(&lowering, subgraph->nodes.items[i]))
             continue;

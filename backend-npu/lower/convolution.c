@@ -4,6 +4,7 @@
 #include "backend-npu/lower/copy.h"
 #include "backend-npu/lower/families.h"
 #include "backend-npu/lower/filter.h"
+#include "backend-npu/lower/packing.h"
 #include "backend-npu/lower/pointwise.h"
 #include "base/checked.h"
 
@@ -107,6 +108,8 @@ void npuc_npu_convolve(npuc_npu_lowering *lowering, npuc_npu_slide slide)
         fold_columns(lowering, &slide, shape.fold);
     else if (!hardware_can_pad(&slide))
         pad_in_memory(lowering, &slide);
+    if (groups == 1 && shape.fold == 1)
+        npuc_npu_pack_channels(lowering, &slide);
     if (groups == 1 || depthwise)
         npuc_npu_slide_add(lowering, &slide);
     else

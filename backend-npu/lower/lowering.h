@@ -8,11 +8,13 @@
 #include "backend-npu/limits.h"
 #include "backend-npu/lower/view.h"
 #include "partition/verdict.h"
+#include "targets/target.h"
 
-/* Set the first two fields and zero the rest. */
+/* Set the first three fields and zero the rest. */
 typedef struct npuc_npu_lowering {
     npuc_arena *arena;
     const char *target_name;
+    const npuc_target *target; /* to choose between equal forms by their speed; NULL takes the plainest */
     npuc_npu_program program;
     npuc_verdict verdict;
     bool out_of_memory;
