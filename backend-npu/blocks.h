@@ -4,10 +4,21 @@
 #define NPUC_BACKEND_NPU_BLOCKS_H
 
 #include "backend-npu/program.h"
+#include "ethos-u/cycles.h"
 
 enum {
     NPUC_NPU_MAX_BLOCK_DEPTH = 128
 };
+
+/* Sets the kernel's block, accumulator and banks to about the fastest by the cycle model, and yields its
+ * cost. All else that the model reads must be set, the traversal and the activation too. The order of the
+ * weights depends on the block's depth, so `depth` can fix that; 0 leaves it free. Returns false if no block
+ * of that depth fits; one that is 16 deep or less always does. */
+bool npuc_npu_choose_block(const npuc_ethos_config *config, const npuc_ethos_timing *timing,
+                           npuc_ethos_kernel *kernel, int depth, npuc_ethos_cost *out_cost);
+
+/* The block depth to try after `depth`, or the first after 0. Returns 0 when there is none left. */
+int npuc_npu_next_depth(const npuc_ethos_config *config, int ofm_depth, int depth);
 
 typedef struct npuc_npu_blocking {
     npuc_ethos_block block;

@@ -1,5 +1,8 @@
 #include "backend-npu/commands.h"
 
+#include "backend-npu/hazards.h"
+#include "base/checked.h"
+
 static void append_word(npuc_npu_writer *writer, uint32_t word)
 {
     npuc_buffer_append(&writer->words, &word, sizeof word);
@@ -47,19 +50,42 @@ static uint32_t precision_of(const npuc_ethos_feature_map *map, npuc_ethos_field
            npuc_ethos_field_set(NPUC_ETHOS_PRECISION_LAYOUT, map->layout);
 }
 
+static bool is_written(const npuc_npu_writer *writer, npuc_ethos_code code)
+{
+    return writer->registers[npuc_ethos_register_slot(code)].word != 0;
+}
+
+/* Where the first tile ends along an axis. If it holds the whole axis, any limit beyond that does as well. */
+static void set_tile_limit(npuc_npu_writer *writer, npuc_ethos_code code, int limit, int size)
+{
+    int64_t current = (writer->registers[npuc_ethos_register_slot(code)].word >> 16) + 1;
+    if (limit < size || current < size || !is_written(writer, code))
+        set(writer, code, limit - 1);
+}
+
+/* A register that no address of this operation depends on keeps its value, once it has one. */
+static void set_address_if(npuc_npu_writer *writer, bool matters, npuc_ethos_code code, int64_t address)
+{
+    if (matters || !is_written(writer, code))
+        set_address(writer, code, address);
+}
+
 static void set_map(npuc_npu_writer *writer, const npuc_ethos_map_registers *registers,
                     const npuc_ethos_feature_map *map)
 {
+    bool has_right = map->width > map->width0, is_bricks = map->layout == NPUC_ETHOS_NHCWB16;
+    const bool has_tile[4] = {true, has_right, map->height > map->height0,
+                              has_right && map->height > map->height1};
     set(writer, registers->region, map->region);
     for (int tile = 0; tile < 4; tile++)
-        set_address(writer, registers->base0 + tile, map->base[tile]);
-    set(writer, registers->height0_m1, map->height0 - 1);
-    set(writer, registers->height1_m1, map->height1 - 1);
-    set(writer, registers->width0_m1, map->width0 - 1);
-    set_address(writer, registers->stride_c,
-                map->layout == NPUC_ETHOS_NHWC ? map->element_bytes : map->stride_c);
+        set_address_if(writer, has_tile[tile], registers->base0 + tile, map->base[tile]);
+    set_tile_limit(writer, registers->height0_m1, map->height0, map->height);
+    if (has_right || !is_written(writer, registers->height1_m1))
+        set(writer, registers->height1_m1, map->height1 - 1);
+    set_tile_limit(writer, registers->width0_m1, map->width0, map->width);
+    set_address_if(writer, is_bricks, registers->stride_c, is_bricks ? map->stride_c : map->element_bytes);
     set_address(writer, registers->stride_y, map->stride_y);
-    set_address(writer, registers->stride_x, map->stride_x);
+    set_address_if(writer, !is_bricks, registers->stride_x, map->stride_x);
 }
 
 static void set_input(npuc_npu_writer *writer, const npuc_ethos_kernel *kernel)
@@ -110,7 +136,8 @@ static void set_second_operand(npuc_npu_writer *writer, const npuc_ethos_kernel 
     }
     if (kernel->mode == NPUC_ETHOS_ADD || kernel->mode == NPUC_ETHOS_SUB) {
         set_scale(writer, NPUC_ETHOS_OPA_SCALE, operands->scale_a);
-        set_scale(writer, NPUC_ETHOS_OPB_SCALE, operands->scale_b);
+        if (operands->scaling == NPUC_ETHOS_SCALE_BOTH || !is_written(writer, NPUC_ETHOS_OPB_SCALE))
+            set_scale(writer, NPUC_ETHOS_OPB_SCALE, operands->scale_b);
     }
 }
 
@@ -193,4 +220,50 @@ void npuc_npu_prepare_dma(npuc_npu_writer *writer, const npuc_ethos_dma *dma)
         dma->to_shram ? NPUC_ETHOS_DMA_TO_SHRAM : dma->destination.region);
     set_address(writer, NPUC_ETHOS_DMA0_DST, dma->destination.offset);
     set_address(writer, NPUC_ETHOS_DMA0_LEN, dma->source.size);
+}
+
+/* Waits for the operation of this age, and so for all older ones of its queue. */
+static void wait_for(npuc_npu_writer *writer, npuc_ethos_code wait, int age)
+{
+    npuc_npu_write_command(writer, wait, age);
+    *(wait == NPUC_ETHOS_OP_DMA_WAIT ? &writer->dma_count : &writer->kernel_count) = age;
+}
+
+/* Waits come after the register writes, which are thus made while waiting. */
+void npuc_npu_issue_kernel(npuc_npu_writer *writer, const npuc_ethos_kernel *kernel)
+{
+    npuc_ethos_kernel issued = *kernel;
+    issued.block_dependency =
+        writer->is_serial || !writer->has_started
+            ? 0
+            : npuc_npu_block_dependency(writer->config, kernel, &writer->kernels[0], NULL);
+    npuc_npu_prepare_kernel(writer, &issued);
+    for (int age = 0; age < writer->dma_count; age++) {
+        if (writer->is_serial || npuc_npu_conflicts(writer->config, kernel, &writer->dmas[age]))
+            wait_for(writer, NPUC_ETHOS_OP_DMA_WAIT, age);
+    }
+    npuc_npu_write_command(writer, kernel->code, kernel->mode);
+    writer->kernels[1] = writer->kernels[0];
+    writer->kernels[0] = issued;
+    writer->kernel_count = (int)npuc_min(writer->kernel_count + 1, NPUC_ETHOS_KERNELS_IN_FLIGHT);
+    writer->has_started = true;
+}
+
+void npuc_npu_issue_dma(npuc_npu_writer *writer, const npuc_ethos_dma *dma)
+{
+    npuc_npu_prepare_dma(writer, dma);
+    /* If the queue is full, starting waits for the oldest anyway. */
+    writer->dma_count = (int)npuc_min(writer->dma_count, writer->config->dmas_in_flight - 1);
+    for (int age = 0; age < writer->dma_count; age++) {
+        if (writer->is_serial || npuc_npu_dmas_conflict(dma, &writer->dmas[age]))
+            wait_for(writer, NPUC_ETHOS_OP_DMA_WAIT, age);
+    }
+    for (int age = 0; age < writer->kernel_count; age++) {
+        if (writer->is_serial || npuc_npu_conflicts(writer->config, &writer->kernels[age], dma))
+            wait_for(writer, NPUC_ETHOS_OP_KERNEL_WAIT, age);
+    }
+    npuc_npu_write_command(writer, NPUC_ETHOS_OP_DMA_START, 0);
+    writer->dmas[1] = writer->dmas[0];
+    writer->dmas[0] = *dma;
+    writer->dma_count++;
 }

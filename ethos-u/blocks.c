@@ -62,6 +62,37 @@ npuc_ethos_block npuc_ethos_input_block(const npuc_ethos_config *config, const n
     };
 }
 
+/* Every buffer is doubled, so that one half fills while the other is in use. */
+static int buffer_banks(int64_t bytes, int granule_banks)
+{
+    return (int)npuc_round_up(2 * npuc_ceil_div(bytes, NPUC_ETHOS_BANK_BYTES), granule_banks);
+}
+
+int npuc_ethos_input_banks(const npuc_ethos_config *config, const npuc_ethos_kernel *kernel)
+{
+    npuc_ethos_block block = npuc_ethos_input_block(config, kernel);
+    int element_bytes = kernel->ifm.element_bytes;
+    int64_t bytes = (int64_t)block.height * block.width * npuc_round_up(block.depth * element_bytes, 8);
+    return buffer_banks(bytes, element_bytes == 4 ? config->granule_banks.ifm32 : config->granule_banks.ifm);
+}
+
+int npuc_ethos_accumulator_banks(const npuc_ethos_config *config, const npuc_ethos_kernel *kernel)
+{
+    /* A one-row operation uses only the upper half of a two-row micro-block. */
+    bool is_one_row =
+        kernel->ofm.height == 1 && kernel->window.height == 1 && config->micro_block.height == 2;
+    int64_t count =
+        (is_one_row ? 1 : kernel->block.height) * kernel->block.width * npuc_round_up(kernel->block.depth, 8);
+    return kernel->accumulator == NPUC_ETHOS_ACC_INT40 ? buffer_banks(5 * count, config->granule_banks.acc40)
+                                                       : buffer_banks(4 * count, config->granule_banks.acc32);
+}
+
+int npuc_ethos_working_banks(const npuc_ethos_config *config, const npuc_ethos_kernel *kernel)
+{
+    bool keeps_tables = npuc_ethos_uses_table(kernel) || !npuc_ethos_shares_table_banks(config);
+    return config->shram_banks - (keeps_tables ? NPUC_ETHOS_TABLE_BYTES / NPUC_ETHOS_BANK_BYTES : 0);
+}
+
 int64_t npuc_ethos_block_count(const npuc_ethos_kernel *kernel)
 {
     return npuc_ceil_div(kernel->ofm.height, kernel->block.height) *
@@ -90,5 +121,36 @@ npuc_ethos_box npuc_ethos_output_box(const npuc_ethos_kernel *kernel, int64_t in
     box.channels = take_interval(&index, kernel->ofm.depth, kernel->block.depth);
     box.columns = take_interval(&index, kernel->ofm.width, kernel->block.width);
     box.rows = take_interval(&index, kernel->ofm.height, kernel->block.height);
+    return box;
+}
+
+static npuc_ethos_interval unless_broadcast(npuc_ethos_interval interval, bool is_broadcast)
+{
+    return is_broadcast ? (npuc_ethos_interval){0, 1} : interval;
+}
+
+npuc_ethos_box npuc_ethos_input_box(const npuc_ethos_kernel *kernel, const npuc_ethos_feature_map *input,
+                                    npuc_ethos_box outputs)
+{
+    if (input == &kernel->ifm2)
+        return (npuc_ethos_box){unless_broadcast(outputs.rows, kernel->operands.broadcast_height),
+                                unless_broadcast(outputs.columns, kernel->operands.broadcast_width),
+                                unless_broadcast(outputs.channels, kernel->operands.broadcast_depth)};
+    return (npuc_ethos_box){
+        npuc_ethos_inputs_for(npuc_ethos_row_axis(kernel), outputs.rows),
+        npuc_ethos_inputs_for(npuc_ethos_column_axis(kernel), outputs.columns),
+        npuc_ethos_mixes_channels(kernel) ? (npuc_ethos_interval){0, input->depth} : outputs.channels,
+    };
+}
+
+npuc_ethos_box npuc_ethos_job_box(const npuc_ethos_kernel *kernel, const npuc_ethos_feature_map *input,
+                                  int64_t job)
+{
+    npuc_ethos_interval slice = {0};
+    if (npuc_ethos_mixes_channels(kernel))
+        slice = take_interval(&job, kernel->ifm.depth, input_block_depth(kernel));
+    npuc_ethos_box box = npuc_ethos_input_box(kernel, input, npuc_ethos_output_box(kernel, job));
+    if (npuc_ethos_mixes_channels(kernel))
+        box.channels = slice;
     return box;
 }

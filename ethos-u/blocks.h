@@ -1,13 +1,17 @@
-/* ethos-u/blocks.h: how the hardware cuts a kernel operation into blocks, for the checker and the cycle
- * model. Output blocks run with depth fastest, then x, then y. The arithmetic is safe for any register
- * values. */
+/* ethos-u/blocks.h: how the hardware cuts a kernel operation into blocks, for the checker, the cycle
+ * model and the back end. Output blocks run with depth fastest, then x, then y. The arithmetic is safe for
+ * any register values. */
 #ifndef NPUC_ETHOS_BLOCKS_H
 #define NPUC_ETHOS_BLOCKS_H
 
 #include "ethos-u/decode.h"
 
 enum {
-    NPUC_ETHOS_SUBKERNEL_SIDE = 8 /* A larger kernel runs in parts that span at most this. */
+    NPUC_ETHOS_SUBKERNEL_SIDE = 8, /* A larger kernel runs in parts that span at most this. */
+    NPUC_ETHOS_MAX_BLOCK_HEIGHT = 32,
+    NPUC_ETHOS_MAX_BLOCK_WIDTH = 64,
+    NPUC_ETHOS_MAX_BLOCK_DEPTH = 128,
+    NPUC_ETHOS_OUTPUT_BANKS = 2, /* at the start of SHRAM */
 };
 
 /* Positions `begin` up to but not including `end` along one axis. */
@@ -37,6 +41,11 @@ bool npuc_ethos_mixes_channels(const npuc_ethos_kernel *kernel);
 /* The input block that SHRAM must hold to compute one output block. */
 npuc_ethos_block npuc_ethos_input_block(const npuc_ethos_config *config, const npuc_ethos_kernel *kernel);
 
+/* The banks of SHRAM that each input and the accumulators need, and where those that they may use end. */
+int npuc_ethos_input_banks(const npuc_ethos_config *config, const npuc_ethos_kernel *kernel);
+int npuc_ethos_accumulator_banks(const npuc_ethos_config *config, const npuc_ethos_kernel *kernel);
+int npuc_ethos_working_banks(const npuc_ethos_config *config, const npuc_ethos_kernel *kernel);
+
 int64_t npuc_ethos_block_count(const npuc_ethos_kernel *kernel);
 
 /* A job is one output block or, if channels mix, one input block's channels for one output block. */
@@ -44,5 +53,12 @@ int npuc_ethos_jobs_per_block(const npuc_ethos_kernel *kernel);
 
 /* The part of the OFM that a block covers; `index` counts in the order that they run. */
 npuc_ethos_box npuc_ethos_output_box(const npuc_ethos_kernel *kernel, int64_t index);
+
+/* The part of `input`, which points to the kernel's IFM or IFM2, that some outputs read, or that a job reads.
+ */
+npuc_ethos_box npuc_ethos_input_box(const npuc_ethos_kernel *kernel, const npuc_ethos_feature_map *input,
+                                    npuc_ethos_box outputs);
+npuc_ethos_box npuc_ethos_job_box(const npuc_ethos_kernel *kernel, const npuc_ethos_feature_map *input,
+                                  int64_t job);
 
 #endif

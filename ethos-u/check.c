@@ -177,7 +177,7 @@ npuc_status npuc_ethos_check(npuc_arena *arena, const npuc_ethos_stream *stream,
     c->config = stream->config;
     c->arena = arena;
     c->work_left = WORK_LIMIT;
-    c->kernels.capacity = CHECKER_KERNELS_IN_FLIGHT;
+    c->kernels.capacity = NPUC_ETHOS_KERNELS_IN_FLIGHT;
     c->dmas.capacity = stream->config->dmas_in_flight;
 
     npuc_status status = set_up_regions(c, &scratch, memory) ? NPUC_OK : npuc_out_of_memory(err);

@@ -1,6 +1,7 @@
 /* The rules between operations. DMAs and kernel operations are two queues that run at the same time, each in
  * order, and only waits order one against the other. Within the kernel queue, BLOCKDEP says how many blocks
- * of the previous operation may be unfinished when the next one starts to read. */
+ * of the previous operation may be unfinished when the next one starts to read. Writing needs no such guard:
+ * blocks pass through one pipeline, so all earlier ones have been read and written by then. */
 #include "base/checked.h"
 #include "ethos-u/checker.h"
 
@@ -35,36 +36,14 @@ static void check_waits(checker *c, npuc_ethos_rule rule, const checker_operatio
     }
 }
 
-static npuc_ethos_interval unless_broadcast(npuc_ethos_interval interval, bool is_broadcast)
+/* Yields false if the operation has no such job. */
+static bool job_reads(const npuc_ethos_kernel *kernel, const checker_access *access, int job,
+                      npuc_ethos_footprint *out_footprint)
 {
-    return is_broadcast ? (npuc_ethos_interval){0, 1} : interval;
-}
-
-/* A job is one output block or, if channels mix, one input block's channels for one output block.
- * Yields false if the operation has no such job. */
-static bool job_reads(const checker *c, const npuc_ethos_kernel *kernel, const checker_access *access,
-                      int job, npuc_ethos_footprint *out_footprint)
-{
-    bool mixes = npuc_ethos_mixes_channels(kernel);
-    int slice_depth = npuc_ethos_input_block(c->config, kernel).depth;
-    int slices = mixes ? (int)npuc_ceil_div(kernel->ifm.depth, slice_depth) : 1;
-    if (job / slices >= npuc_ethos_block_count(kernel))
+    if (job / npuc_ethos_jobs_per_block(kernel) >= npuc_ethos_block_count(kernel))
         return false;
-
-    npuc_ethos_box box = npuc_ethos_output_box(kernel, job / slices);
-    if (access->map == &kernel->ifm2) {
-        box.rows = unless_broadcast(box.rows, kernel->operands.broadcast_height);
-        box.columns = unless_broadcast(box.columns, kernel->operands.broadcast_width);
-        box.channels = unless_broadcast(box.channels, kernel->operands.broadcast_depth);
-    } else {
-        box.rows = npuc_ethos_inputs_for(npuc_ethos_row_axis(kernel), box.rows);
-        box.columns = npuc_ethos_inputs_for(npuc_ethos_column_axis(kernel), box.columns);
-        if (mixes)
-            box.channels =
-                (npuc_ethos_interval){job % slices * slice_depth, (job % slices + 1) * slice_depth};
-    }
     if (access->map != NULL)
-        npuc_ethos_footprint_of_box(access->map, box, out_footprint);
+        npuc_ethos_footprint_of_box(access->map, npuc_ethos_job_box(kernel, access->map, job), out_footprint);
     else
         *out_footprint = access->footprint; /* Any job may need any weight. */
     return true;
@@ -77,7 +56,7 @@ static int safe_dependency(checker *c, const npuc_ethos_kernel *kernel, const ch
 {
     int64_t block_count = npuc_ethos_block_count(previous);
     npuc_ethos_footprint reads, writes;
-    for (int job = 0; job < limit && job_reads(c, kernel, read, job, &reads); job++) {
+    for (int job = 0; job < limit && job_reads(kernel, read, job, &reads); job++) {
         for (int block = 0; job + block < limit && block < block_count; block++) {
             npuc_ethos_box box = npuc_ethos_output_box(previous, block_count - 1 - block);
             npuc_ethos_footprint_of_box(&previous->ofm, box, &writes);
@@ -101,9 +80,9 @@ static void check_block_dependency(checker *c, const checker_operation *operatio
                                    const checker_operation *running)
 {
     const npuc_ethos_kernel *kernel = &operation->command.kernel, *previous = &running->command.kernel;
-    int dependency = (int)npuc_min(kernel->block_dependency, CHECKER_MAX_BLOCKDEP);
-    if (dependency > 0 && npuc_ethos_shares_table_banks(c->config) && checker_uses_table(previous) &&
-        !checker_uses_table(kernel)) {
+    int dependency = (int)npuc_min(kernel->block_dependency, NPUC_ETHOS_MAX_BLOCKDEP);
+    if (dependency > 0 && npuc_ethos_shares_table_banks(c->config) && npuc_ethos_uses_table(previous) &&
+        !npuc_ethos_uses_table(kernel)) {
         checker_report(
             c, NPUC_ETHOS_RULE_BLOCKDEP,
             "BLOCKDEP is %d, but must be 0: the operation may overwrite the table that word %zu uses",
@@ -126,6 +105,9 @@ static void check_block_dependency(checker *c, const checker_operation *operatio
 void checker_check_hazards(checker *c, const checker_operation *operation)
 {
     if (operation->command.code == NPUC_ETHOS_OP_DMA_START) {
+        /* The DMA starts only when there is room for it, and then runs beside those that are left. */
+        c->dmas.in_flight = (int)npuc_min(c->dmas.in_flight, c->dmas.capacity - 1);
+        check_waits(c, NPUC_ETHOS_RULE_DMA_WAIT, operation, &c->dmas);
         check_waits(c, NPUC_ETHOS_RULE_KERNEL_WAIT, operation, &c->kernels);
         return;
     }

@@ -118,14 +118,14 @@ void checker_check_kernel_limits(checker *c, const npuc_ethos_kernel *kernel)
 {
     check_window(c, kernel);
     check_types(c, kernel);
-    at_most(c, "BLOCKDEP", kernel->block_dependency, CHECKER_MAX_BLOCKDEP);
+    at_most(c, "BLOCKDEP", kernel->block_dependency, NPUC_ETHOS_MAX_BLOCKDEP);
     check_map_alignment(c, "IFM", &kernel->ifm);
     if (kernel->reads_ifm2)
         check_map_alignment(c, "IFM2", &kernel->ifm2);
     check_map_alignment(c, "OFM", &kernel->ofm);
     for (int core = 0; core < kernel->cores && npuc_ethos_has_weights(kernel->code); core++)
         check_weights(c, kernel, core);
-    if (checker_uses_table(kernel))
+    if (npuc_ethos_uses_table(kernel))
         aligned(c, "table", "offset", kernel->activation.table_slot * NPUC_ETHOS_TABLE_SLOT_BYTES,
                 kernel->activation.table_bytes);
 }

@@ -1,6 +1,10 @@
 /* The rules on what one operation reads and writes: bounds, constants, undefined data, tables and overlap. */
 #include "ethos-u/checker.h"
 
+enum {
+    BLOCK_WORK = 64 /* Finding a block's footprints takes about as long as this many steps through them. */
+};
+
 static bool can_afford(checker *c, const npuc_ethos_footprint *footprint)
 {
     if (c->work_left >= 0)
@@ -69,7 +73,7 @@ static void list_kernel_accesses(checker *c, checker_operation *operation)
     add_map(c, operation, "the OFM", true, &kernel->ofm);
 
     const npuc_ethos_activation *activation = &kernel->activation;
-    if (checker_uses_table(kernel))
+    if (npuc_ethos_uses_table(kernel))
         add_range(c, operation, "the table", false,
                   (npuc_ethos_range){CHECKER_SHRAM, activation->table_address, activation->table_bytes});
     else if (npuc_ethos_shares_table_banks(c->config))
@@ -122,7 +126,7 @@ static bool has_same_addresses(const npuc_ethos_feature_map *a, const npuc_ethos
     return same;
 }
 
-/* Vela runs both elementwise operations and 1x1 pools in place. */
+/* Each element may then replace the one that it is computed from, as in Vela's streams. */
 static bool is_pointwise(const npuc_ethos_command *command)
 {
     if (command->code != NPUC_ETHOS_OP_POOL)
@@ -132,20 +136,43 @@ static bool is_pointwise(const npuc_ethos_command *command)
            window->pad_top == 0 && window->pad_left == 0 && window->upscale == NPUC_ETHOS_UPSCALE_NONE;
 }
 
-/* Blocks are written while later ones are still to be read. That is safe only if each element replaces the
- * one that it was computed from. */
+/* Blocks are read, computed and written in order, so a block may replace what only earlier blocks read. It
+ * may not replace its own inputs, since some of its output may be stored before all of those are fetched.
+ * This walks the blocks in order and marks what each writes. Returns a byte that is read too late, or -1. */
+static int64_t overwritten_input(checker *c, const npuc_ethos_kernel *kernel, const checker_access *read,
+                                 const checker_access *write)
+{
+    int64_t offset = -1, blocks = npuc_ethos_block_count(kernel);
+    for (int64_t block = 0; block < blocks && offset < 0; block++) {
+        npuc_ethos_box box = npuc_ethos_output_box(kernel, block);
+        npuc_ethos_footprint reads, writes;
+        npuc_ethos_footprint_of_box(write->map, box, &writes);
+        npuc_ethos_footprint_of_box(read->map, npuc_ethos_input_box(kernel, read->map, box), &reads);
+        c->work_left -= BLOCK_WORK;
+        if (!can_afford(c, &writes) || !can_afford(c, &reads))
+            break;
+        npuc_ethos_set_assign(c->marks, &writes, true);
+        offset = npuc_ethos_set_find(c->marks, &reads, true);
+    }
+    npuc_ethos_set_assign(c->marks, &write->footprint, false);
+    return offset;
+}
+
 static void check_overlap(checker *c, const checker_operation *operation, const checker_access *write)
 {
     for (int i = 0; i < operation->access_count; i++) {
         const checker_access *read = &operation->accesses[i];
-        bool is_in_place = is_pointwise(&operation->command) && read->map != NULL && write->map != NULL &&
-                           has_same_addresses(read->map, write->map);
-        if (read->is_write || is_in_place)
+        bool are_maps = read->map != NULL && write->map != NULL;
+        if (read->is_write ||
+            (are_maps && is_pointwise(&operation->command) && has_same_addresses(read->map, write->map)))
             continue;
         int64_t offset = checker_common_byte(c, &read->footprint, &write->footprint);
+        if (offset >= 0 && are_maps)
+            offset = overwritten_input(c, &operation->command.kernel, read, write);
         if (offset >= 0)
-            checker_report(c, NPUC_ETHOS_RULE_OVERLAP, "%s overlaps %s at %s", write->name, read->name,
-                           checker_place(write->footprint.region, offset).text);
+            checker_report(c, NPUC_ETHOS_RULE_OVERLAP, "%s overlaps %s at %s%s", write->name, read->name,
+                           checker_place(write->footprint.region, offset).text,
+                           are_maps ? ", which the same block or a later one reads" : "");
     }
 }
 

@@ -11,9 +11,6 @@ enum {
     CHECKER_REGIONS,
     /* The OFM, two inputs, a table, and weights and scales for each core. */
     CHECKER_MAX_ACCESSES = 4 + 2 * NPUC_ETHOS_MAX_CORES,
-    /* Starting one more operation than a queue holds waits for the oldest. */
-    CHECKER_KERNELS_IN_FLIGHT = 2,
-    CHECKER_MAX_BLOCKDEP = 3,
 };
 
 typedef struct checker_access {
@@ -32,7 +29,7 @@ typedef struct checker_operation {
 
 /* The operations of one kind that may still be running, and a free slot for the next. */
 typedef struct checker_queue {
-    checker_operation slots[CHECKER_KERNELS_IN_FLIGHT + 1];
+    checker_operation slots[NPUC_ETHOS_KERNELS_IN_FLIGHT + 1];
     size_t started;
     int in_flight, capacity;
 } checker_queue;
@@ -71,11 +68,6 @@ void checker_check_hazards(checker *c, const checker_operation *operation);
 static inline checker_operation *checker_queue_at(checker_queue *queue, int age)
 {
     return &queue->slots[(queue->started - (size_t)(age + 1)) % NPUC_COUNT(queue->slots)];
-}
-
-static inline bool checker_uses_table(const npuc_ethos_kernel *kernel)
-{
-    return kernel->activation.function == NPUC_ETHOS_FUNCTION_TABLE;
 }
 
 typedef struct checker_place_text {

@@ -32,6 +32,21 @@ static double fair_share(npuc_ethos_queue *const queues[QUEUE_COUNT], int port)
     return share;
 }
 
+static npuc_ethos_lap *lap_at(const npuc_ethos_timeline *time, int64_t index)
+{
+    return (uint64_t)index < time->lap_count ? &time->laps[index] : NULL;
+}
+
+static void end_lap(npuc_ethos_timeline *time)
+{
+    npuc_ethos_lap *lap = lap_at(time, time->estimate.kernel_count - time->kernels.count);
+    if (lap == NULL)
+        return;
+    lap->end_cycle = llround(time->now);
+    lap->dma_wait_cycles = llround(time->dma_wait_cycles - time->lapped_wait_cycles);
+    time->lapped_wait_cycles = time->dma_wait_cycles;
+}
+
 /* Runs until some job ends. */
 static void advance(npuc_ethos_timeline *time)
 {
@@ -54,6 +69,8 @@ static void advance(npuc_ethos_timeline *time)
         time->dma_wait_cycles += elapsed;
     for (int i = 0; i < QUEUE_COUNT; i++)
         queues[i]->jobs[0].cycles_left = fmax(0, queues[i]->jobs[0].cycles_left - elapsed / slowdown[i]);
+    if (queues[first] == &time->kernels)
+        end_lap(time);
     *queues[first] = (npuc_ethos_queue){{queues[first]->jobs[1]}, queues[first]->count - 1};
 }
 
@@ -125,7 +142,9 @@ static void start_kernel(npuc_ethos_timeline *time, const npuc_ethos_kernel *ker
     time->last_blocks = blocks;
     time->last_block_cycles = busy / blocks;
     time->estimate.total.busy_cycles += cost.busy_cycles;
-    time->estimate.kernel_count++;
+    npuc_ethos_lap *lap = lap_at(time, time->estimate.kernel_count++);
+    if (lap != NULL)
+        lap->cost = cost;
 }
 
 static void start_dma(npuc_ethos_timeline *time, const npuc_ethos_dma *dma)
@@ -166,10 +185,13 @@ npuc_ethos_estimate npuc_ethos_timeline_finish(const npuc_ethos_timeline *timeli
     return time.estimate;
 }
 
-npuc_status npuc_ethos_estimate_stream(const npuc_ethos_stream *stream, const npuc_ethos_timing *timing,
-                                       npuc_ethos_estimate *out_estimate, npuc_error *err)
+npuc_status npuc_ethos_estimate_laps(const npuc_ethos_stream *stream, const npuc_ethos_timing *timing,
+                                     npuc_ethos_lap *out_laps, size_t lap_count,
+                                     npuc_ethos_estimate *out_estimate, npuc_error *err)
 {
     npuc_ethos_timeline timeline = npuc_ethos_timeline_start(stream->config, timing);
+    timeline.laps = out_laps;
+    timeline.lap_count = lap_count;
     npuc_ethos_decoder decoder;
     npuc_ethos_command command;
     npuc_ethos_decoder_start(&decoder, stream);
@@ -179,6 +201,25 @@ npuc_status npuc_ethos_estimate_stream(const npuc_ethos_stream *stream, const np
     } while (command.code != NPUC_ETHOS_OP_STOP);
     *out_estimate = npuc_ethos_timeline_finish(&timeline);
     return NPUC_OK;
+}
+
+npuc_status npuc_ethos_estimate_stream(const npuc_ethos_stream *stream, const npuc_ethos_timing *timing,
+                                       npuc_ethos_estimate *out_estimate, npuc_error *err)
+{
+    return npuc_ethos_estimate_laps(stream, timing, NULL, 0, out_estimate, err);
+}
+
+npuc_ethos_bound npuc_ethos_bound_of(const npuc_ethos_cost *cost)
+{
+    const int64_t cycles[] = {
+        [NPUC_ETHOS_BOUND_MAC] = cost->mac_cycles,      [NPUC_ETHOS_BOUND_OUTPUT] = cost->output_cycles,
+        [NPUC_ETHOS_BOUND_AXI0] = cost->port_cycles[0], [NPUC_ETHOS_BOUND_AXI1] = cost->port_cycles[1],
+        [NPUC_ETHOS_BOUND_LATENCY] = cost->cycles / 2,
+    };
+    size_t bound = 0;
+    for (size_t i = 1; i < NPUC_COUNT(cycles); i++)
+        bound = cycles[i] > cycles[bound] ? i : bound;
+    return (npuc_ethos_bound)bound;
 }
 
 npuc_ethos_timing npuc_ethos_reference_timing(const npuc_ethos_config *config)

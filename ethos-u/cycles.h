@@ -50,6 +50,30 @@ NPUC_MUST_USE npuc_status npuc_ethos_estimate_stream(const npuc_ethos_stream *st
                                                      const npuc_ethos_timing *timing,
                                                      npuc_ethos_estimate *out_estimate, npuc_error *err);
 
+/* One kernel operation's part in a stream's time. */
+typedef struct npuc_ethos_lap {
+    npuc_ethos_cost cost;    /* if it ran alone */
+    int64_t end_cycle;       /* Less that of the one before, this is the time that it adds. */
+    int64_t dma_wait_cycles; /* in which it waited for a DMA, since the one before ended */
+} npuc_ethos_lap;
+
+/* Also fills `out_laps`, in stream order, for the first `lap_count` kernel operations. */
+NPUC_MUST_USE npuc_status npuc_ethos_estimate_laps(const npuc_ethos_stream *stream,
+                                                   const npuc_ethos_timing *timing, npuc_ethos_lap *out_laps,
+                                                   size_t lap_count, npuc_ethos_estimate *out_estimate,
+                                                   npuc_error *err);
+
+typedef enum npuc_ethos_bound {
+    NPUC_ETHOS_BOUND_MAC,
+    NPUC_ETHOS_BOUND_OUTPUT,
+    NPUC_ETHOS_BOUND_AXI0,
+    NPUC_ETHOS_BOUND_AXI1,
+    NPUC_ETHOS_BOUND_LATENCY, /* No unit is busy for half of the time. */
+} npuc_ethos_bound;
+
+/* What sets the pace. */
+npuc_ethos_bound npuc_ethos_bound_of(const npuc_ethos_cost *cost);
+
 /* One operation that has the NPU to itself. Addresses do not matter, so a scheduler can score a candidate:
  * it sets the code and mode, the maps' regions, layouts, sizes and strides, the window, the block, the cores,
  * the accumulator, and the regions and sizes of the weights and scales. */
@@ -78,6 +102,9 @@ typedef struct npuc_ethos_timeline {
     double last_blocks, last_block_cycles; /* of the newest kernel operation */
     double dma_wait_cycles, stall_cycles;
     npuc_ethos_estimate estimate;
+    npuc_ethos_lap *laps;
+    size_t lap_count;
+    double lapped_wait_cycles; /* the part of `dma_wait_cycles` that is in the laps */
 } npuc_ethos_timeline;
 
 npuc_ethos_timeline npuc_ethos_timeline_start(const npuc_ethos_config *config,

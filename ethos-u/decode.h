@@ -123,6 +123,11 @@ static inline bool npuc_ethos_has_weights(npuc_ethos_code code)
     return code == NPUC_ETHOS_OP_CONV || code == NPUC_ETHOS_OP_DEPTHWISE;
 }
 
+static inline bool npuc_ethos_uses_table(const npuc_ethos_kernel *kernel)
+{
+    return kernel->activation.function == NPUC_ETHOS_FUNCTION_TABLE;
+}
+
 static inline bool npuc_ethos_is_padded(const npuc_ethos_window *window)
 {
     return (window->pad_top | window->pad_left | window->pad_bottom | window->pad_right) != 0;

@@ -6,6 +6,7 @@
 
 enum {
     WORD_BITS = 64,
+    OVERLAP_STEPS = 1000,
     BRICK = NPUC_ETHOS_BRICK_DEPTH
 };
 
@@ -28,15 +29,21 @@ static void simplify(npuc_ethos_pattern *pattern)
     }
 }
 
+static int64_t pattern_end(const npuc_ethos_pattern *pattern)
+{
+    int64_t end = pattern->base + pattern->length;
+    for (int axis = 0; axis < NPUC_ETHOS_PATTERN_AXES; axis++)
+        end += (pattern->counts[axis] - 1) * pattern->strides[axis];
+    return end;
+}
+
 static void add_pattern(npuc_ethos_footprint *footprint, npuc_ethos_pattern pattern)
 {
     simplify(&pattern);
-    int64_t end = pattern.base + pattern.length;
+    int64_t end = pattern_end(&pattern);
     double work = 1 + (double)pattern.length / WORD_BITS;
-    for (int axis = 0; axis < NPUC_ETHOS_PATTERN_AXES; axis++) {
-        end += (pattern.counts[axis] - 1) * pattern.strides[axis];
+    for (int axis = 0; axis < NPUC_ETHOS_PATTERN_AXES; axis++)
         work *= (double)pattern.counts[axis];
-    }
     bool is_first = footprint->pattern_count == 0;
     footprint->begin = is_first ? pattern.base : npuc_min(footprint->begin, pattern.base);
     footprint->end = is_first ? end : npuc_max(footprint->end, end);
@@ -105,6 +112,61 @@ void npuc_ethos_footprint_of_map(const npuc_ethos_feature_map *map, npuc_ethos_f
 {
     npuc_ethos_footprint_of_box(map, (npuc_ethos_box){{0, INT_MAX}, {0, INT_MAX}, {0, INT_MAX}},
                                 out_footprint);
+}
+
+/* The longest stride along which the pattern repeats, or 0. */
+static int64_t outer_stride(const npuc_ethos_pattern *pattern)
+{
+    int64_t stride = 0;
+    for (int axis = 0; axis < NPUC_ETHOS_PATTERN_AXES; axis++)
+        stride = npuc_max(stride, pattern->counts[axis] > 1 ? pattern->strides[axis] : 0);
+    return stride;
+}
+
+/* Leaves only the first repeat along the axis of this stride. Returns how many came after it. */
+static int64_t take_repeats(npuc_ethos_pattern *pattern, int64_t stride)
+{
+    for (int axis = 0; axis < NPUC_ETHOS_PATTERN_AXES; axis++) {
+        int64_t others = pattern->counts[axis] - 1;
+        if (others > 0 && pattern->strides[axis] == stride) {
+            pattern->counts[axis] = 1;
+            return others;
+        }
+    }
+    return 0;
+}
+
+/* Along the longest stride only the difference between a repeat of `a` and one of `b` matters, and few
+ * differences bring them near each other. Each call takes an axis away, so it goes at most six deep. */
+static bool patterns_overlap(npuc_ethos_pattern a, npuc_ethos_pattern b, int *steps_left)
+{
+    if (a.base >= pattern_end(&b) || b.base >= pattern_end(&a))
+        return false;
+    int64_t stride = npuc_max(outer_stride(&a), outer_stride(&b));
+    if (stride == 0 || --*steps_left < 0)
+        return true;
+    int64_t last = take_repeats(&a, stride), first = -take_repeats(&b, stride);
+    first = npuc_max(first, (b.base - pattern_end(&a)) / stride);
+    last = npuc_min(last, (pattern_end(&b) - a.base) / stride);
+    for (a.base += first * stride; first <= last; first++, a.base += stride) {
+        if (patterns_overlap(a, b, steps_left))
+            return true;
+    }
+    return false;
+}
+
+bool npuc_ethos_footprints_overlap(const npuc_ethos_footprint *a, const npuc_ethos_footprint *b)
+{
+    if (a->region != b->region || a->begin >= b->end || b->begin >= a->end)
+        return false;
+    int steps_left = OVERLAP_STEPS;
+    for (int i = 0; i < a->pattern_count; i++) {
+        for (int j = 0; j < b->pattern_count; j++) {
+            if (patterns_overlap(a->patterns[i], b->patterns[j], &steps_left))
+                return true;
+        }
+    }
+    return false;
 }
 
 /* Walks the contiguous spans of a footprint. */

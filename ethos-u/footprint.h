@@ -1,4 +1,4 @@
-/* ethos-u/footprint.h: exactly which bytes an access touches, and sets of such bytes, for the checker.
+/* ethos-u/footprint.h: exactly which bytes an access touches, and sets of such bytes.
  * Bounding ranges would not do: the slices of a concatenation and the rows of a rolling buffer interleave. */
 #ifndef NPUC_ETHOS_FOOTPRINT_H
 #define NPUC_ETHOS_FOOTPRINT_H
@@ -30,6 +30,10 @@ void npuc_ethos_footprint_of_range(npuc_ethos_range range, npuc_ethos_footprint 
 void npuc_ethos_footprint_of_box(const npuc_ethos_feature_map *map, npuc_ethos_box box,
                                  npuc_ethos_footprint *out_footprint);
 void npuc_ethos_footprint_of_map(const npuc_ethos_feature_map *map, npuc_ethos_footprint *out_footprint);
+
+/* Whether two footprints share a byte, by arithmetic alone. Exact, except that it says yes once a thousand
+ * steps have not settled the question, which takes large maps that interleave with unlike strides. */
+bool npuc_ethos_footprints_overlap(const npuc_ethos_footprint *a, const npuc_ethos_footprint *b);
 
 /* A set has one bit for each byte of a region, and the footprint must lie within that region. */
 void npuc_ethos_set_assign(uint64_t *set, const npuc_ethos_footprint *footprint, bool value);

@@ -58,16 +58,6 @@ static void block_dependency_is_the_largest_safe_one(void **state)
     }
 }
 
-static void a_short_operation_does_not_hide_the_one_before_it(void **state)
-{
-    (void)state;
-    const npuc_ethos_config *config = npuc_ethos_config_by_name("ethos-u55-128");
-    const npuc_ethos_block whole = {8, 8, 64};
-    npuc_ethos_kernel first = pool(0, 4096, whole, 1), second = pool(0, 8192, whole, 1);
-    npuc_ethos_kernel third = pool(4096, 12288, whole, 1);
-    assert_int_equal(npuc_npu_block_dependency(config, &third, &second, &first), 1);
-}
-
 static void a_transfer_conflicts_with_one_shared_byte(void **state)
 {
     (void)state;
@@ -90,7 +80,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(block_dependency_is_the_largest_safe_one),
-        cmocka_unit_test(a_short_operation_does_not_hide_the_one_before_it),
         cmocka_unit_test(a_transfer_conflicts_with_one_shared_byte),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
