@@ -50,6 +50,9 @@ typedef struct npuc_ethos_tflite_contents {
 /* Whether the bytes claim to be a .tflite of any kind. */
 bool npuc_is_tflite(npuc_bytes file);
 
+/* Whether it is one that lists the "ethos-u" operator, and so has been compiled. */
+bool npuc_is_ethos_tflite(npuc_bytes file);
+
 /* Reads a file that is one "ethos-u" operator, with inputs and outputs in the model's order. Fails with
  * NPUC_BAD_MODEL for a foreign or damaged file, and with NPUC_UNSUPPORTED if there are other operators. */
 NPUC_MUST_USE npuc_status npuc_ethos_tflite_read(npuc_arena *arena, npuc_bytes file,

@@ -273,6 +273,17 @@ bool npuc_is_tflite(npuc_bytes file)
     return npuc_flat_has_identifier(file, NPUC_TFLITE_IDENTIFIER);
 }
 
+bool npuc_is_ethos_tflite(npuc_bytes file)
+{
+    npuc_flat_reader flat = {file};
+    npuc_flat_vector codes = npuc_flat_get_vector(npuc_flat_root(&flat), TFLITE_MODEL_CODES, 4);
+    for (size_t i = 0; npuc_is_tflite(file) && i < codes.count; i++)
+        if (strcmp(npuc_flat_get_string(npuc_flat_table_at(codes, i), TFLITE_CODE_CUSTOM),
+                   NPUC_ETHOS_TFLITE_OPERATOR) == 0)
+            return true;
+    return false;
+}
+
 npuc_status npuc_ethos_tflite_list(npuc_arena *arena, npuc_bytes file,
                                    npuc_ethos_tflite_contents *out_contents, npuc_error *err)
 {

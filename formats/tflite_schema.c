@@ -62,6 +62,14 @@ bool npuc_tflite_type_from_dtype(npuc_dtype dtype, unsigned *out_type)
     return false;
 }
 
+const char *npuc_tflite_foreign_type_name(unsigned type)
+{
+    static const char *const names[] = {
+        [5] = "STRING",   [8] = "COMPLEX64", [11] = "COMPLEX128",    [13] = "RESOURCE",
+        [14] = "VARIANT", [19] = "INT2",     [21] = "FLOAT8_E4M3FN", [22] = "FLOAT8_E5M2"};
+    return type < NPUC_COUNT(names) && names[type] != NULL ? names[type] : "unknown";
+}
+
 const char *npuc_tflite_builtin_name(uint32_t code)
 {
     return code < NPUC_COUNT(builtin_names) ? builtin_names[code] : NULL;

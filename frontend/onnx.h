@@ -2,24 +2,12 @@
 #ifndef NPUC_FRONTEND_ONNX_H
 #define NPUC_FRONTEND_ONNX_H
 
-#include "base/bytes.h"
-#include "ir/graph.h"
+#include "frontend/reader.h"
 
 typedef struct npuc_onnx npuc_onnx;
 
-/* The shape to give an input. `name` is NULL if the model has only one. */
-typedef struct npuc_input_shape {
-    const char *name;
-    npuc_ints dims;
-} npuc_input_shape;
-
-typedef struct npuc_bound_input {
-    const char *name;
-    npuc_type type;
-} npuc_bound_input;
-
-typedef NPUC_LIST(npuc_bound_input) npuc_bound_inputs;
-typedef NPUC_LIST(npuc_bytes) npuc_byte_ranges;
+/* Its model is an npuc_onnx. */
+extern const npuc_format npuc_format_onnx;
 
 /* Maps the file and its external data and parses it, leaving the weights where they are. Messages start with
  * the path. */

@@ -26,7 +26,8 @@ void npuc_job_lap(npuc_job *job, const char *name)
 
 static npuc_status bind(npuc_job *job, const npuc_input_shape *shapes, size_t shape_count, npuc_error *err)
 {
-    NPUC_TRY(npuc_onnx_bind_inputs(job->onnx, shapes, shape_count, &job->options->log, &job->inputs, err));
+    NPUC_TRY(job->reader.format->bind_inputs(job->reader.model, shapes, shape_count, &job->options->log,
+                                             &job->inputs, err));
     npuc_job_lap(job, "read");
     NPUC_TRY(npuc_job_identify(job, err));
     npuc_job_lap(job, "hash");
@@ -37,7 +38,7 @@ npuc_status npuc_job_open(const char *path, const npuc_options *options, npuc_jo
 {
     npuc_job *job = out_job;
     *job = (npuc_job){.path = path, .options = options, .lap_start_ms = npuc_clock_ms()};
-    NPUC_TRY(npuc_onnx_open(path, &job->onnx, err));
+    NPUC_TRY(npuc_reader_open(path, &job->reader, err));
     NPUC_TRY(npuc_settings_resolve(options, &job->settings, err));
     return bind(job, options->shapes.items, options->shapes.count, err);
 }
@@ -45,7 +46,7 @@ npuc_status npuc_job_open(const char *path, const npuc_options *options, npuc_jo
 npuc_status npuc_job_adopt(const char *path, npuc_onnx *onnx, const npuc_options *options, npuc_job *out_job,
                            npuc_error *err)
 {
-    *out_job = (npuc_job){.path = path, .options = options, .onnx = onnx};
+    *out_job = (npuc_job){.path = path, .options = options, .reader = {&npuc_format_onnx, onnx}};
     return npuc_settings_resolve(options, &out_job->settings, err);
 }
 
@@ -68,8 +69,7 @@ void npuc_job_drop_graphs(npuc_job *job)
 void npuc_job_close(npuc_job *job)
 {
     npuc_job_drop_graphs(job);
-    if (job->onnx != NULL)
-        npuc_onnx_close(job->onnx);
+    npuc_reader_close(&job->reader);
     npuc_settings_release(&job->settings);
     npuc_arena_release(&job->arena);
 }
@@ -134,7 +134,7 @@ npuc_status npuc_job_prepare(npuc_job *job, npuc_error *err)
         return NPUC_OK;
     const npuc_log *log = &job->options->log;
     npuc_log_write(log, NPUC_PROGRESS, "importing %s", job->path);
-    NPUC_TRY(npuc_onnx_import(job->onnx, &job->inputs, log, &job->imported, err));
+    NPUC_TRY(job->reader.format->import(job->reader.model, &job->inputs, log, &job->imported, err));
     NPUC_TRY(npuc_job_plan(job, err));
     NPUC_TRY(npuc_graph_clone(job->imported, &job->graph, err));
     npuc_job_lap(job, "import");

@@ -67,8 +67,9 @@ static void write_shapes(const npuc_bound_inputs *inputs, npuc_buffer *text)
 static void write_facts(const npuc_job *job, npuc_buffer texts[NPUC_FACT_COUNT])
 {
     const npuc_settings *settings = &job->settings;
-    write_digest(npuc_onnx_weight_bytes(job->onnx), &texts[NPUC_FACT_WEIGHTS]);
-    write_digest(npuc_onnx_structure_bytes(job->onnx), &texts[NPUC_FACT_GRAPH]);
+    npuc_model_bytes bytes = job->reader.format->bytes(job->reader.model);
+    write_digest(bytes.weights, &texts[NPUC_FACT_WEIGHTS]);
+    write_digest(bytes.structure, &texts[NPUC_FACT_GRAPH]);
     npuc_buffer_append_printable(&texts[NPUC_FACT_TARGET], settings->target.name);
     write_target_digest(settings->target, &texts[NPUC_FACT_TARGET_DESCRIPTION]);
     npuc_buffer_printf(&texts[NPUC_FACT_GRAMMAR], settings->config.is_vitis_ai ? "Vitis AI" : "native");

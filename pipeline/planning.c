@@ -7,6 +7,12 @@ npuc_status npuc_job_plan(npuc_job *job, npuc_error *err)
     const npuc_target *target = &job->settings.target;
     if (!npuc_target_only_plans(target))
         return NPUC_OK;
+    if (job->reader.format != &npuc_format_onnx) {
+        npuc_error_set(err, NPUC_UNSUPPORTED,
+                       "%s: is a %s model, but the tables of planning target %s judge ONNX operators",
+                       job->path, job->reader.format->name, target->name);
+        return npuc_error_hint(err, "give an ONNX model, or choose an Ethos-U target or cpu with --target");
+    }
     npuc_plan_options options = npuc_settings_plan_options(&job->settings);
     if (npuc_planned_build(job->imported, target, options, &job->planned, err) != NPUC_OK ||
         npuc_planned_round(&job->planned, job->imported, err) != NPUC_OK)

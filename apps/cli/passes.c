@@ -5,12 +5,12 @@
 
 #include "base/text.h"
 #include "cli.h"
-#include "frontend/onnx.h"
+#include "frontend/reader.h"
 #include "ir/passes/passes.h"
 #include "ir/text.h"
 
 typedef struct loaded_graph {
-    npuc_onnx *onnx;
+    npuc_reader reader;
     npuc_graph *graph;
 } loaded_graph;
 
@@ -37,11 +37,9 @@ static npuc_status load(const char *path, const npuc_options *options, loaded_gr
         npuc_file_close(&file);
         return status;
     }
-    npuc_bound_inputs inputs;
-    NPUC_TRY(npuc_onnx_open(path, &loaded->onnx, err));
-    NPUC_TRY(npuc_onnx_bind_inputs(loaded->onnx, options->shapes.items, options->shapes.count, &options->log,
-                                   &inputs, err));
-    return npuc_onnx_import(loaded->onnx, &inputs, &options->log, &loaded->graph, err);
+    NPUC_TRY(npuc_reader_open(path, &loaded->reader, err));
+    return npuc_reader_import(&loaded->reader, options->shapes.items, options->shapes.count, &options->log,
+                              &loaded->graph, err);
 }
 
 static npuc_status run_named(cli_arguments *arguments, const char *name, npuc_graph *graph, npuc_error *err)
@@ -83,14 +81,13 @@ static npuc_status passes(cli_arguments *arguments, npuc_error *err)
     npuc_status status = rewrite(arguments, &loaded, &text, err);
     npuc_buffer_release(&text);
     npuc_graph_destroy(loaded.graph);
-    if (loaded.onnx != NULL)
-        npuc_onnx_close(loaded.onnx);
+    npuc_reader_close(&loaded.reader);
     return status;
 }
 
 const cli_command cli_passes = {
     .name = "passes",
-    .usage = "[MODEL.onnx|FILE.ir] [--pass NAME]...",
+    .usage = "[MODEL|FILE.ir] [--pass NAME]...",
     .summary = "list the graph passes, or run some alone and print the IR",
     .details =
         "Without a file, lists the passes and their options. With one, runs the named passes in order and\n"

@@ -81,7 +81,7 @@ static npuc_status look_at_model(provider *p, const OrtGraph *graph, const ep_no
     npuc_status status = require_unowned(nodes, err);
     if (status == NPUC_OK)
         status = ep_source_open(&p->settings, graph, &p->source, err);
-    if (status == NPUC_UNSUPPORTED && p->source.job.onnx == NULL)
+    if (status == NPUC_UNSUPPORTED && p->source.job.reader.model == NULL)
         return decline(p, err);
     NPUC_TRY(status);
     NPUC_TRY(compile_first(p, err));

@@ -254,7 +254,7 @@ static npuc_status compile_what_can_be(attempt *a, npuc_error *err)
     npuc_status status = npuc_job_compile_to_run(job, &a->compilation, err);
     npuc_error split_error;
     if (status == NPUC_OK || job->imported != NULL ||
-        npuc_onnx_split_model(job->onnx, &job->inputs, &a->split, &split_error) != NPUC_OK ||
+        npuc_onnx_split_model(job->reader.model, &job->inputs, &a->split, &split_error) != NPUC_OK ||
         a->split.refusals.count == 0)
         return status;
     NPUC_TRY(allow_rest(a, err));

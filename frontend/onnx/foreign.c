@@ -19,7 +19,7 @@ static const struct signature {
 } signatures[] = {
     {0, MAGIC("version https://git-lfs"), "a Git LFS pointer", "run 'git lfs pull' to fetch the real file"},
     {0, MAGIC("/annex/objects/"), "a git-annex pointer", "run 'git annex get' to fetch the real file"},
-    {4, MAGIC("TFL3"), "a TensorFlow Lite model", "convert it to ONNX, for example with tf2onnx"},
+    {4, MAGIC("TFL3"), "a TensorFlow Lite model", "give it to npuc compile as it is"},
     {4, MAGIC("ORTM"), "an ONNX Runtime .ort model", "give the .onnx file that it was made from"},
     {0, MAGIC("PK\x03\x04"), "a zip archive, such as a PyTorch checkpoint",
      "unpack it, or export the network to ONNX with torch.onnx.export"},

@@ -74,40 +74,41 @@ static npuc_status parse(npuc_onnx *model, npuc_error *err)
     return npuc_onnx_map_external_data(model, err);
 }
 
-static npuc_status load(npuc_onnx *model, const char *path, const npuc_bytes *contents, npuc_error *err)
-{
-    model->path = npuc_arena_strdup(&model->arena, path);
-    if (model->path == NULL)
-        return npuc_out_of_memory(err);
-    model->copies_data = contents != NULL;
-    NPUC_TRY(contents != NULL ? npuc_file_from_memory(*contents, &model->file, err)
-                              : npuc_file_open(path, &model->file, err));
-    return parse(model, err) == NPUC_OK ? NPUC_OK : npuc_error_prefix(err, "%s", path);
-}
-
-static npuc_status open_model(const char *path, const npuc_bytes *contents, npuc_onnx **out_model,
-                              npuc_error *err)
+/* Takes over `file`. */
+static npuc_status open_file(const char *path, npuc_file file, bool copies_data, npuc_onnx **out_model,
+                             npuc_error *err)
 {
     npuc_onnx *model = calloc(1, sizeof *model);
-    if (model == NULL)
+    if (model == NULL) {
+        npuc_file_close(&file);
         return npuc_out_of_memory(err);
-    npuc_status status = load(model, path, contents, err);
-    if (status == NPUC_OK)
-        *out_model = model;
-    else
+    }
+    model->file = file;
+    model->copies_data = copies_data;
+    model->path = npuc_arena_strdup(&model->arena, path);
+    npuc_status status = model->path == NULL ? npuc_out_of_memory(err) : parse(model, err);
+    if (status != NPUC_OK) {
         npuc_onnx_close(model);
-    return status;
+        npuc_error_prefix(err, "%s", path);
+        return status;
+    }
+    *out_model = model;
+    return NPUC_OK;
 }
 
 npuc_status npuc_onnx_open(const char *path, npuc_onnx **out_model, npuc_error *err)
 {
-    return open_model(path, NULL, out_model, err);
+    npuc_file file;
+    NPUC_TRY(npuc_file_open(path, &file, err));
+    return open_file(path, file, false, out_model, err);
 }
 
 npuc_status npuc_onnx_open_memory(const char *path, npuc_bytes contents, npuc_onnx **out_model,
                                   npuc_error *err)
 {
-    return open_model(path, &contents, out_model, err);
+    npuc_file file;
+    NPUC_TRY(npuc_file_from_memory(contents, &file, err));
+    return open_file(path, file, true, out_model, err);
 }
 
 void npuc_onnx_close(npuc_onnx *model)
@@ -131,3 +132,42 @@ npuc_byte_ranges npuc_onnx_structure_bytes(const npuc_onnx *model)
 {
     return model->structure_bytes;
 }
+
+static npuc_status format_open(const char *path, npuc_file file, void **out_model, npuc_error *err)
+{
+    npuc_onnx *model;
+    NPUC_TRY(open_file(path, file, false, &model, err));
+    *out_model = model;
+    return NPUC_OK;
+}
+
+static void format_close(void *model)
+{
+    npuc_onnx_close(model);
+}
+
+static npuc_model_bytes format_bytes(const void *model)
+{
+    return (npuc_model_bytes){npuc_onnx_weight_bytes(model), npuc_onnx_structure_bytes(model)};
+}
+
+static npuc_status format_bind_inputs(void *model, const npuc_input_shape *shapes, size_t shape_count,
+                                      const npuc_log *log, npuc_bound_inputs *out_inputs, npuc_error *err)
+{
+    return npuc_onnx_bind_inputs(model, shapes, shape_count, log, out_inputs, err);
+}
+
+static npuc_status format_import(void *model, const npuc_bound_inputs *inputs, const npuc_log *log,
+                                 npuc_graph **out_graph, npuc_error *err)
+{
+    return npuc_onnx_import(model, inputs, log, out_graph, err);
+}
+
+const npuc_format npuc_format_onnx = {
+    .name = "ONNX",
+    .open = format_open,
+    .close = format_close,
+    .bytes = format_bytes,
+    .bind_inputs = format_bind_inputs,
+    .import = format_import,
+};

@@ -31,7 +31,9 @@ BAD_MODELS = {
     "empty": lambda source, path: path.touch(),
     "truncated": lambda source, path: path.write_bytes(source.read_bytes()[:-700]),
     "HTML": lambda source, path: path.write_text("<!DOCTYPE html><html>Sign in</html>"),
-    "TensorFlow Lite": lambda source, path: path.write_bytes(tflite_models.generate(tflite_models.NAMES[0])),
+    "TensorFlow Lite": lambda source, path: path.write_bytes(
+        tflite_models.generate(tflite_models.NAMES[0])[:200]
+    ),
     "Git LFS": lambda source, path: path.write_bytes(LFS_POINTER),
     "weights.bin": missing_data,
     "Frobnicate": unknown_operator,

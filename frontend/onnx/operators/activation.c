@@ -141,27 +141,9 @@ npuc_node *npuc_onnx_softsign(npuc_onnx_call *call)
                              npuc_compose_with(call->builder, NPUC_BINARY_ADD, magnitude, 1));
 }
 
-/* tanh(sqrt(2 / pi) * (x + 0.044715 x^3)), which is close to erf(x / sqrt(2)). */
-static npuc_node *approximate_erf(npuc_builder *builder, npuc_node *x)
-{
-    npuc_node *cube =
-        npuc_build_binary(builder, NPUC_BINARY_MUL, npuc_build_binary(builder, NPUC_BINARY_MUL, x, x), x);
-    x = npuc_build_binary(builder, NPUC_BINARY_ADD, x,
-                          npuc_compose_with(builder, NPUC_BINARY_MUL, cube, 0.044715));
-    x = npuc_compose_with(builder, NPUC_BINARY_MUL, x, M_2_SQRTPI * M_SQRT1_2);
-    return npuc_compose_function(builder, NPUC_UNARY_TANH, x);
-}
-
 npuc_node *npuc_onnx_gelu(npuc_onnx_call *call)
 {
     static const char *const approximations[] = {"none", "tanh", NULL};
-    npuc_builder *builder = call->builder;
-    npuc_node *x = call->inputs[0];
-    if (npuc_onnx_choice(call, "approximate", approximations) == 0)
-        x = npuc_compose_function(builder, NPUC_UNARY_ERF,
-                                  npuc_compose_with(builder, NPUC_BINARY_MUL, x, M_SQRT1_2));
-    else
-        x = approximate_erf(builder, x);
-    x = npuc_compose_with(builder, NPUC_BINARY_ADD, x, 1);
-    return gate_input(call, npuc_compose_with(builder, NPUC_BINARY_MUL, x, 0.5));
+    return npuc_compose_gelu(call->builder, call->inputs[0],
+                             npuc_onnx_choice(call, "approximate", approximations) != 0);
 }

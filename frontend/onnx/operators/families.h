@@ -3,7 +3,7 @@
 #ifndef NPUC_FRONTEND_ONNX_OPERATORS_FAMILIES_H
 #define NPUC_FRONTEND_ONNX_OPERATORS_FAMILIES_H
 
-#include "frontend/onnx/compose.h"
+#include "frontend/compose.h"
 #include "frontend/onnx/operators.h"
 
 /* elementwise.c */

@@ -1,16 +1,6 @@
 /* Softmax and its two relatives. */
 #include "frontend/onnx/operators/families.h"
 
-static npuc_node *log_softmax(npuc_builder *builder, npuc_node *x, int axis)
-{
-    npuc_ints axes = {1, {axis}};
-    x = npuc_build_binary(builder, NPUC_BINARY_SUB, x, npuc_build_reduce(builder, NPUC_REDUCE_MAX, x, &axes));
-    npuc_node *sum =
-        npuc_build_reduce(builder, NPUC_REDUCE_SUM, npuc_compose_function(builder, NPUC_UNARY_EXP, x), &axes);
-    return npuc_build_binary(builder, NPUC_BINARY_SUB, x,
-                             npuc_compose_function(builder, NPUC_UNARY_LOG, sum));
-}
-
 static npuc_node *hardmax(npuc_builder *builder, npuc_node *x, int axis)
 {
     npuc_node *best = npuc_build_reduce(builder, NPUC_REDUCE_ARG_MAX, x, &(npuc_ints){1, {axis}});
@@ -24,7 +14,7 @@ static npuc_node *along_axis(npuc_onnx_call *call, npuc_node *x, int axis)
     if (x == NULL)
         return NULL;
     if (call->variant == NPUC_ONNX_LOG_SOFTMAX)
-        return log_softmax(call->builder, x, axis);
+        return npuc_compose_log_softmax(call->builder, x, axis);
     if (call->variant == NPUC_ONNX_HARDMAX)
         return hardmax(call->builder, x, axis);
     return npuc_compose(call->builder, NPUC_OP_SOFTMAX, &(npuc_attrs){.axis = axis}, &x, 1);

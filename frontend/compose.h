@@ -1,7 +1,7 @@
-/* frontend/onnx/compose.h: the small steps from which operators are decomposed. They follow the builder's
+/* frontend/compose.h: the small steps from which operators are decomposed. They follow the builder's
  * rules on failure and NULL operands, and add no node where the result would equal the operand. */
-#ifndef NPUC_FRONTEND_ONNX_COMPOSE_H
-#define NPUC_FRONTEND_ONNX_COMPOSE_H
+#ifndef NPUC_FRONTEND_COMPOSE_H
+#define NPUC_FRONTEND_COMPOSE_H
 
 #include "ir/builder.h"
 
@@ -36,6 +36,10 @@ npuc_node *npuc_compose_zero_pad(npuc_builder *builder, npuc_node *x, npuc_ints 
 /* Along one axis: a b becomes a a b b, or a b a b. `times` is from 0 to NPUC_MAX_ELEMENTS. */
 npuc_node *npuc_compose_repeat(npuc_builder *builder, npuc_node *x, int axis, int64_t times);
 npuc_node *npuc_compose_tile(npuc_builder *builder, npuc_node *x, int axis, int64_t times);
+
+/* With erf, or with its approximation by tanh. */
+npuc_node *npuc_compose_gelu(npuc_builder *builder, npuc_node *x, bool is_approximate);
+npuc_node *npuc_compose_log_softmax(npuc_builder *builder, npuc_node *x, int axis);
 
 /* A constant if x does not depend on the model's inputs, or else x. */
 npuc_node *npuc_compose_folded(npuc_builder *builder, npuc_node *x);

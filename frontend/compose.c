@@ -1,6 +1,7 @@
-#include "frontend/onnx/compose.h"
+#include "frontend/compose.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "ir/eval/evaluate.h"
 
@@ -169,6 +170,38 @@ npuc_node *npuc_compose_repeat(npuc_builder *builder, npuc_node *x, int axis, in
 npuc_node *npuc_compose_tile(npuc_builder *builder, npuc_node *x, int axis, int64_t times)
 {
     return replicate(builder, x, axis, axis, times);
+}
+
+/* tanh(sqrt(2 / pi) * (x + 0.044715 x^3)), which is close to erf(x / sqrt(2)). */
+static npuc_node *approximate_erf(npuc_builder *builder, npuc_node *x)
+{
+    npuc_node *cube =
+        npuc_build_binary(builder, NPUC_BINARY_MUL, npuc_build_binary(builder, NPUC_BINARY_MUL, x, x), x);
+    x = npuc_build_binary(builder, NPUC_BINARY_ADD, x,
+                          npuc_compose_with(builder, NPUC_BINARY_MUL, cube, 0.044715));
+    x = npuc_compose_with(builder, NPUC_BINARY_MUL, x, M_2_SQRTPI * M_SQRT1_2);
+    return npuc_compose_function(builder, NPUC_UNARY_TANH, x);
+}
+
+npuc_node *npuc_compose_gelu(npuc_builder *builder, npuc_node *x, bool is_approximate)
+{
+    npuc_node *gate = is_approximate
+                          ? approximate_erf(builder, x)
+                          : npuc_compose_function(builder, NPUC_UNARY_ERF,
+                                                  npuc_compose_with(builder, NPUC_BINARY_MUL, x, M_SQRT1_2));
+    gate = npuc_compose_with(builder, NPUC_BINARY_ADD, gate, 1);
+    return npuc_build_binary(builder, NPUC_BINARY_MUL, x,
+                             npuc_compose_with(builder, NPUC_BINARY_MUL, gate, 0.5));
+}
+
+npuc_node *npuc_compose_log_softmax(npuc_builder *builder, npuc_node *x, int axis)
+{
+    npuc_ints axes = {1, {axis}};
+    x = npuc_build_binary(builder, NPUC_BINARY_SUB, x, npuc_build_reduce(builder, NPUC_REDUCE_MAX, x, &axes));
+    npuc_node *sum =
+        npuc_build_reduce(builder, NPUC_REDUCE_SUM, npuc_compose_function(builder, NPUC_UNARY_EXP, x), &axes);
+    return npuc_build_binary(builder, NPUC_BINARY_SUB, x,
+                             npuc_compose_function(builder, NPUC_UNARY_LOG, sum));
 }
 
 npuc_node *npuc_compose_folded(npuc_builder *builder, npuc_node *x)

@@ -1,0 +1,130 @@
+/* The operators that npuc reads. Units of work are those of the nearest ONNX operator. */
+#include <string.h>
+
+#include "frontend/tflite/operators/families.h"
+
+#define ACTIVATION_AT(field) .activation = (field) + 1
+#define COPIES .flags = NPUC_TFLITE_COPIES
+
+/* Name, ONNX form, function, required inputs, options type, variant, work for each output element. */
+static const npuc_tflite_operator operators[] = {
+    {"CONV_2D", "Conv", npuc_tflite_conv, 2, 1, 0, 1, ACTIVATION_AT(3)},
+    {"DEPTHWISE_CONV_2D", "Conv", npuc_tflite_conv, 2, 2, 1, 1, ACTIVATION_AT(4)},
+    {"TRANSPOSE_CONV", "ConvTranspose", npuc_tflite_transpose_conv, 3, 49, 0, 1, ACTIVATION_AT(3)},
+    {"FULLY_CONNECTED", "Gemm", npuc_tflite_fully_connected, 2, 8, 0, 1, ACTIVATION_AT(0)},
+    {"BATCH_MATMUL", "MatMul", npuc_tflite_batch_matmul, 2, 101, 0, 1},
+    {"MAX_POOL_2D", "MaxPool", npuc_tflite_pool, 1, 5, NPUC_TFLITE_MAX_POOL, ACTIVATION_AT(5)},
+    {"AVERAGE_POOL_2D", "AveragePool", npuc_tflite_pool, 1, 5, NPUC_TFLITE_AVERAGE_POOL, ACTIVATION_AT(5)},
+    {"L2_POOL_2D", "LpPool", npuc_tflite_pool, 1, 5, NPUC_TFLITE_L2_POOL, ACTIVATION_AT(5)},
+    {"UNIDIRECTIONAL_SEQUENCE_LSTM", "LSTM", npuc_tflite_sequence_lstm, 1, 71, 0, 76,
+     .flags = NPUC_TFLITE_STATEFUL},
+
+    {"QUANTIZE", "QuantizeLinear", npuc_tflite_convert, 1, 0, 0, 2, .flags = NPUC_TFLITE_CONVERTS},
+    {"DEQUANTIZE", "DequantizeLinear", npuc_tflite_convert, 1, 0, 0, 2, .flags = NPUC_TFLITE_CONVERTS},
+    {"CAST", "Cast", npuc_tflite_cast, 1, 0, 0, 1},
+
+    {"RELU", "Relu", npuc_tflite_relu, 1, 0, TFLITE_ACTIVATION_RELU, 1},
+    {"RELU6", "Clip", npuc_tflite_relu, 1, 0, TFLITE_ACTIVATION_RELU6, 2},
+    {"RELU_N1_TO_1", "Clip", npuc_tflite_relu, 1, 0, TFLITE_ACTIVATION_RELU_N1_TO_1, 2},
+    {"RELU_0_TO_1", "Clip", npuc_tflite_relu, 1, 0, TFLITE_ACTIVATION_NONE, 2},
+    {"LEAKY_RELU", "LeakyRelu", npuc_tflite_unary, 1, 75, NPUC_UNARY_LEAKY_RELU, 2},
+    {"ELU", "Elu", npuc_tflite_unary, 1, 0, NPUC_UNARY_ELU, 37},
+    {"LOGISTIC", "Sigmoid", npuc_tflite_unary, 1, 0, NPUC_UNARY_SIGMOID, 37},
+    {"TANH", "Tanh", npuc_tflite_unary, 1, 0, NPUC_UNARY_TANH, 76},
+    {"HARD_SWISH", "HardSwish", npuc_tflite_hard_swish, 1, 0, 0, 5},
+    {"GELU", "Gelu", npuc_tflite_gelu, 1, 116, 0, 76},
+    {"EXP", "Exp", npuc_tflite_unary, 1, 0, NPUC_UNARY_EXP, 32},
+    {"LOG", "Log", npuc_tflite_unary, 1, 0, NPUC_UNARY_LOG, 43},
+    {"SQRT", "Sqrt", npuc_tflite_unary, 1, 0, NPUC_UNARY_SQRT, 24},
+    {"RSQRT", "Sqrt", npuc_tflite_rsqrt, 1, 0, 0, 28},
+    {"SQUARE", "Mul", npuc_tflite_square, 1, 0, 0, 1},
+    {"SIN", "Sin", npuc_tflite_unary, 1, 0, NPUC_UNARY_SIN, 39},
+    {"COS", "Cos", npuc_tflite_unary, 1, 0, NPUC_UNARY_COS, 39},
+    {"NEG", "Neg", npuc_tflite_unary, 1, 0, NPUC_UNARY_NEG, 1},
+    {"ABS", "Abs", npuc_tflite_unary, 1, 0, NPUC_UNARY_ABS, 1},
+    {"SIGN", "Sign", npuc_tflite_unary, 1, 0, NPUC_UNARY_SIGN, 1},
+    {"FLOOR", "Floor", npuc_tflite_unary, 1, 0, NPUC_UNARY_FLOOR, 1},
+    {"CEIL", "Ceil", npuc_tflite_unary, 1, 0, NPUC_UNARY_CEIL, 1},
+    {"ROUND", "Round", npuc_tflite_unary, 1, 0, NPUC_UNARY_ROUND, 1},
+    {"LOGICAL_NOT", "Not", npuc_tflite_unary, 1, 0, NPUC_UNARY_NOT, 1},
+
+    {"ADD", "Add", npuc_tflite_binary, 2, 11, NPUC_BINARY_ADD, 1, ACTIVATION_AT(0)},
+    {"SUB", "Sub", npuc_tflite_binary, 2, 28, NPUC_BINARY_SUB, 1, ACTIVATION_AT(0)},
+    {"MUL", "Mul", npuc_tflite_binary, 2, 21, NPUC_BINARY_MUL, 1, ACTIVATION_AT(0)},
+    {"DIV", "Div", npuc_tflite_binary, 2, 29, NPUC_BINARY_DIV, 4, ACTIVATION_AT(0)},
+    {"ADD_N", "Sum", npuc_tflite_add_n, 1, 0, 0, 1},
+    {"POW", "Pow", npuc_tflite_binary, 2, 0, NPUC_BINARY_POW, 32},
+    {"MINIMUM", "Min", npuc_tflite_binary, 2, 0, NPUC_BINARY_MIN, 1},
+    {"MAXIMUM", "Max", npuc_tflite_binary, 2, 0, NPUC_BINARY_MAX, 1},
+    {"FLOOR_MOD", "Mod", npuc_tflite_binary, 2, 0, NPUC_BINARY_MOD, 4},
+    {"FLOOR_DIV", "Div", npuc_tflite_floor_div, 2, 0, 0, 5},
+    {"PRELU", "PRelu", npuc_tflite_binary, 2, 0, NPUC_BINARY_PRELU, 2},
+    {"SQUARED_DIFFERENCE", "Sub", npuc_tflite_squared_difference, 2, 0, 0, 2},
+    {"EQUAL", "Equal", npuc_tflite_binary, 2, 0, NPUC_BINARY_EQUAL, 1},
+    {"NOT_EQUAL", "Equal", npuc_tflite_binary, 2, 0, NPUC_BINARY_EQUAL | NPUC_TFLITE_NEGATED, 1},
+    {"LESS", "Less", npuc_tflite_binary, 2, 0, NPUC_BINARY_LESS, 1},
+    {"LESS_EQUAL", "LessOrEqual", npuc_tflite_binary, 2, 0, NPUC_BINARY_LESS_EQUAL, 1},
+    {"GREATER", "Greater", npuc_tflite_binary, 2, 0, NPUC_BINARY_LESS | NPUC_TFLITE_SWAPPED, 1},
+    {"GREATER_EQUAL", "GreaterOrEqual", npuc_tflite_binary, 2, 0,
+     NPUC_BINARY_LESS_EQUAL | NPUC_TFLITE_SWAPPED, 1},
+    {"LOGICAL_AND", "And", npuc_tflite_binary, 2, 0, NPUC_BINARY_AND, 1},
+    {"LOGICAL_OR", "Or", npuc_tflite_binary, 2, 0, NPUC_BINARY_OR, 1},
+    {"BITWISE_XOR", "BitwiseXor", npuc_tflite_binary, 2, 0, NPUC_BINARY_XOR, 1},
+    {"SELECT", "Where", npuc_tflite_select, 3, 0, 1, 1},
+    {"SELECT_V2", "Where", npuc_tflite_select, 3, 0, 2, 1},
+
+    {"MEAN", "ReduceMean", npuc_tflite_reduce, 2, 27, NPUC_REDUCE_MEAN, .per_input = 1},
+    {"SUM", "ReduceSum", npuc_tflite_reduce, 2, 27, NPUC_REDUCE_SUM, .per_input = 1},
+    {"REDUCE_MAX", "ReduceMax", npuc_tflite_reduce, 2, 27, NPUC_REDUCE_MAX, .per_input = 1},
+    {"REDUCE_MIN", "ReduceMin", npuc_tflite_reduce, 2, 27, NPUC_REDUCE_MIN, .per_input = 1},
+    {"REDUCE_PROD", "ReduceProd", npuc_tflite_reduce, 2, 27, NPUC_REDUCE_PRODUCT, .per_input = 1},
+    {"REDUCE_ANY", "ReduceMax", npuc_tflite_reduce, 2, 27, NPUC_REDUCE_MAX, .per_input = 1},
+    {"REDUCE_ALL", "ReduceMin", npuc_tflite_reduce, 2, 27, NPUC_REDUCE_MIN, .per_input = 1},
+    {"ARG_MAX", "ArgMax", npuc_tflite_arg_reduce, 2, 0, NPUC_REDUCE_ARG_MAX, .per_input = 1},
+    {"ARG_MIN", "ArgMin", npuc_tflite_arg_reduce, 2, 0, NPUC_REDUCE_ARG_MIN, .per_input = 1},
+    {"SOFTMAX", "Softmax", npuc_tflite_softmax, 1, 9, 0, 36},
+    {"LOG_SOFTMAX", "LogSoftmax", npuc_tflite_log_softmax, 1, 0, 0, 76},
+    {"L2_NORMALIZATION", "LpNormalization", npuc_tflite_l2_normalization, 1, 12, 0, 7, ACTIVATION_AT(0)},
+    {"RESIZE_BILINEAR", "Resize", npuc_tflite_resize, 2, 15, 0, 1, COPIES},
+    {"RESIZE_NEAREST_NEIGHBOR", "Resize", npuc_tflite_resize, 2, 74, 1, 4, COPIES},
+
+    {"RESHAPE", "Reshape", npuc_tflite_reshape, 1, 17, COPIES},
+    {"SQUEEZE", "Squeeze", npuc_tflite_squeeze, 1, 30, COPIES},
+    {"EXPAND_DIMS", "Unsqueeze", npuc_tflite_expand_dims, 2, 0, 0, 1, COPIES},
+    {"CONCATENATION", "Concat", npuc_tflite_concatenation, 1, 10, .per_input = 1, ACTIVATION_AT(1)},
+    {"PACK", "Concat", npuc_tflite_pack, 1, 59, .per_input = 1},
+    {"SLICE", "Slice", npuc_tflite_slice, 3, 0, 0, 1, COPIES},
+    {"STRIDED_SLICE", "Slice", npuc_tflite_strided_slice, 4, 32, 0, 1, COPIES},
+    {"SPLIT", "Split", npuc_tflite_split, 2, .flags = NPUC_TFLITE_SPLITS},
+    {"SPLIT_V", "Split", npuc_tflite_split_v, 3, .per_input = 1, .flags = NPUC_TFLITE_SPLITS},
+    {"UNPACK", "Split", npuc_tflite_unpack, 1, 64, .per_input = 1, .flags = NPUC_TFLITE_SPLITS},
+    {"GATHER", "Gather", npuc_tflite_gather, 2, 23, 0, 1, COPIES},
+    {"GATHER_ND", "GatherND", npuc_tflite_gather_nd, 2, 0, 0, 1, COPIES},
+    {"EMBEDDING_LOOKUP", "Gather", npuc_tflite_embedding_lookup, 2, 0, 0, 1},
+    {"ONE_HOT", "OneHot", npuc_tflite_one_hot, 4, 61, 0, 1},
+    {"TRANSPOSE", "Transpose", npuc_tflite_transpose, 2, 0, 0, 1, COPIES},
+    {"REVERSE_V2", "Slice", npuc_tflite_reverse, 2, 0, 0, 1, COPIES},
+    {"TILE", "Tile", npuc_tflite_tile, 2, 0, 0, 1, COPIES},
+    {"PAD", "Pad", npuc_tflite_pad, 2, 0, 0, 1, COPIES},
+    {"PADV2", "Pad", npuc_tflite_pad, 2, 0, 0, 1, COPIES},
+    {"MIRROR_PAD", "Pad", npuc_tflite_mirror_pad, 2, 77, 0, 1, COPIES},
+    {"SPACE_TO_DEPTH", "SpaceToDepth", npuc_tflite_space_and_depth, 1, 19, 0, COPIES},
+    {"DEPTH_TO_SPACE", "DepthToSpace", npuc_tflite_space_and_depth, 1, 94, 1, COPIES},
+    {"SPACE_TO_BATCH_ND", "Transpose", npuc_tflite_space_to_batch, 3, 0, 0, 1, COPIES},
+    {"BATCH_TO_SPACE_ND", "Transpose", npuc_tflite_batch_to_space, 3, 0, 0, 1, COPIES},
+
+    {"SHAPE", "Shape", npuc_tflite_shape, 1},
+    {"RANK", "Shape", npuc_tflite_rank, 1},
+    {"FILL", "ConstantOfShape", npuc_tflite_fill, 2, 0, 0, 1},
+    {"ZEROS_LIKE", "ConstantOfShape", npuc_tflite_zeros_like, 1, 0, 0, 1},
+    {"BROADCAST_TO", "Expand", npuc_tflite_broadcast_to, 2, 0, 0, 1, COPIES},
+    {"RANGE", "Range", npuc_tflite_range, 3, 0, 0, 1},
+};
+
+const npuc_tflite_operator *npuc_tflite_find_operator(const char *name)
+{
+    for (size_t i = 0; i < NPUC_COUNT(operators); i++)
+        if (strcmp(operators[i].name, name) == 0)
+            return &operators[i];
+    return NULL;
+}
