@@ -1,8 +1,9 @@
 /* ethos-u/simulator.h: runs an Ethos-U55 or U65 command stream on the host, bit for bit.
  *
  * It reads only the stream and the memory regions, finishes each command before the next, and carries no
- * register or table from one run to another. No stream, however hostile, makes it touch memory outside the
- * regions. What cannot be known without hardware fails with NPUC_UNSUPPORTED.
+ * register or table from one run to another. An operation reads its inputs as they were when it started. No
+ * stream, however hostile, makes it touch memory outside the regions. What cannot be known without hardware
+ * fails with NPUC_UNSUPPORTED.
  *
  * A stream is prepared once and run many times. A prepared stream never changes, so threads may share it;
  * each thread needs its own writable regions and scratch memory. */

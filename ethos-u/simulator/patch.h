@@ -10,6 +10,8 @@ enum {
     NPUC_ETHOS_PATCH_PIXELS = 256,
     NPUC_ETHOS_PATCH_VALUES = NPUC_ETHOS_PATCH_PIXELS * NPUC_ETHOS_LANES,
     NPUC_ETHOS_PADDING = -1, /* in place of an address */
+    /* One more region, in the scratch memory, for copies of inputs that the output overlaps. */
+    NPUC_ETHOS_SAVED_REGION = NPUC_ETHOS_REGION_COUNT,
 };
 
 /* The size of an operation's patches, and of the arrays that vary with its window. */
@@ -26,7 +28,7 @@ typedef struct npuc_ethos_patch {
     int64_t wide_values[NPUC_ETHOS_PATCH_VALUES];
     uint8_t tables[NPUC_ETHOS_TABLE_BYTES];
 
-    npuc_bytes readable[NPUC_ETHOS_REGION_COUNT];
+    npuc_bytes readable[NPUC_ETHOS_SAVED_REGION + 1];
     uint8_t *const *writable;
     const npuc_ethos_routines *routines;
     const npuc_ethos_kernel *kernel;

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ethos-u/footprint.h"
 #include "ethos-u/simulator/admit.h"
 #include "ethos-u/simulator/copies.h"
 #include "ethos-u/simulator/program.h"
@@ -78,15 +79,37 @@ static void grow(size_t *size, size_t least)
         *size = least;
 }
 
+/* The hardware has read an input by the time that it overwrites it, if the stream passes the checker. Patches
+ * run in another order than its blocks, so they read a copy. Moves the map to `at` in the saved region, and
+ * returns what must be copied there. */
+static npuc_ethos_range save_if_overwritten(npuc_ethos_feature_map *input, const npuc_ethos_feature_map *ofm,
+                                            int64_t at)
+{
+    npuc_ethos_footprint read, written;
+    npuc_ethos_footprint_of_map(input, &read);
+    npuc_ethos_footprint_of_map(ofm, &written);
+    if (!npuc_ethos_footprints_overlap(&read, &written))
+        return (npuc_ethos_range){0};
+    input->region = NPUC_ETHOS_SAVED_REGION;
+    for (size_t tile = 0; tile < NPUC_COUNT(input->base); tile++)
+        input->base[tile] += at - read.begin;
+    return (npuc_ethos_range){read.region, read.begin, read.end - read.begin};
+}
+
 static npuc_status prepare_kernel(preparation *state, npuc_ethos_step *step, npuc_error *err)
 {
     npuc_ethos_simulator *simulator = state->simulator;
-    const npuc_ethos_kernel *kernel = &step->command.kernel;
+    npuc_ethos_kernel *kernel = &step->command.kernel;
     NPUC_TRY(npuc_ethos_admit_kernel(simulator->config, simulator->region_bytes, kernel, err));
     NPUC_TRY(track_tables(state, &kernel->activation, err));
     if (npuc_ethos_has_weights(kernel->code))
         NPUC_TRY(prepare_filter(state, step, err));
     npuc_ethos_copies_note_output(&state->copies, &kernel->ofm);
+
+    step->saved[0] = save_if_overwritten(&kernel->ifm, &kernel->ofm, 0);
+    if (kernel->reads_ifm2)
+        step->saved[1] = save_if_overwritten(&kernel->ifm2, &kernel->ofm, step->saved[0].size);
+    grow(&simulator->saved_bytes, (size_t)(step->saved[0].size + step->saved[1].size));
 
     step->plan = npuc_ethos_plan_patches(kernel);
     grow(&simulator->largest_plan.input_pixels, step->plan.input_pixels);

@@ -11,7 +11,8 @@ typedef struct npuc_ethos_step {
     struct npuc_ethos_step *next;
     npuc_ethos_command command;
     npuc_ethos_patch_plan plan;
-    npuc_ethos_filter filter; /* Its weights are NULL if they are only known in a run. */
+    npuc_ethos_filter filter;  /* Its weights are NULL if they are only known in a run. */
+    npuc_ethos_range saved[2]; /* what to copy to the saved region first, one after the other; often empty */
 } npuc_ethos_step;
 
 struct npuc_ethos_simulator {
@@ -22,6 +23,7 @@ struct npuc_ethos_simulator {
     size_t region_bytes[NPUC_ETHOS_REGION_COUNT];
     npuc_ethos_step *first_step;
     npuc_ethos_patch_plan largest_plan;
+    size_t saved_bytes;
 };
 
 #endif

@@ -19,6 +19,16 @@ static void run_dma(const npuc_ethos_config *config, npuc_ethos_patch *patch, co
     memmove(destination, patch->readable[dma->source.region].data + dma->source.offset, (size_t)to->size);
 }
 
+static void save_inputs(const npuc_ethos_patch *patch, const npuc_ethos_step *step, uint8_t *to)
+{
+    for (size_t i = 0; i < NPUC_COUNT(step->saved); i++) {
+        npuc_bytes input = bytes_of(patch, step->saved[i]);
+        if (input.size > 0)
+            memcpy(to, input.data, input.size);
+        to += input.size;
+    }
+}
+
 static npuc_status run_patches(npuc_ethos_patch *patch, const npuc_ethos_step *step,
                                const npuc_ethos_filter *filter, npuc_error *err)
 {
@@ -60,7 +70,7 @@ static npuc_status run_kernel(const npuc_ethos_config *config, npuc_ethos_patch 
 
 size_t npuc_ethos_simulator_scratch_bytes(const npuc_ethos_simulator *simulator)
 {
-    return npuc_ethos_patch_bytes(&simulator->largest_plan);
+    return npuc_ethos_patch_bytes(&simulator->largest_plan) + simulator->saved_bytes;
 }
 
 npuc_status npuc_ethos_simulator_run(const npuc_ethos_simulator *simulator,
@@ -73,8 +83,11 @@ npuc_status npuc_ethos_simulator_run(const npuc_ethos_simulator *simulator,
     for (int i = 0; i < NPUC_ETHOS_REGION_COUNT; i++)
         patch->readable[i] =
             (npuc_bytes){i == 0 ? simulator->constants : regions[i], simulator->region_bytes[i]};
+    uint8_t *saved = (uint8_t *)scratch + npuc_ethos_patch_bytes(&simulator->largest_plan);
+    patch->readable[NPUC_ETHOS_SAVED_REGION] = (npuc_bytes){saved, simulator->saved_bytes};
 
     for (const npuc_ethos_step *step = simulator->first_step; step != NULL; step = step->next) {
+        save_inputs(patch, step, saved);
         if (step->command.code == NPUC_ETHOS_OP_DMA_START)
             run_dma(simulator->config, patch, &step->command.dma);
         else if (run_kernel(simulator->config, patch, step, err) != NPUC_OK)

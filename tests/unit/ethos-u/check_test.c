@@ -26,6 +26,7 @@ enum {
 #define USE_TABLE(slot) SET(ACTIVATION, NPUC_ETHOS_FUNCTION_TABLE + (slot))
 #define READ_THE_OFM SET(IFM_BASE0, SAMPLE_OFM), SET(OFM_BASE0, SPARE)
 #define ONE_PIXEL_IFM SET(IFM_STRIDE_Y, 0), SET(IFM_STRIDE_X, 0)
+#define COPY_ON SET(DMA0_SRC_REGION, 2), SET(DMA0_DST, 256), DMA
 #define U65_BUFFERS SET(IFM_IB_END, 30), SET(AB_START, 30)
 /* clang-format on */
 
@@ -136,6 +137,33 @@ static const struct {
      "overlap: the OFM overlaps the IFM",
      {SET(OFM_BASE0, SAMPLE_IFM), SET(KERNEL_HEIGHT_M1, 1), SET(IFM_PAD_TOP, 1), AVERAGE}},
     {"sum shifted by a row", "overlap: the OFM overlaps IFM2", {SET(OFM_BASE0, SAMPLE_IFM2 + 128), ADD}},
+    /* Each of the four blocks is two rows of 128 bytes. */
+    {"output a block below its input", NULL, {SET(IFM_BASE0, 256), SET(OFM_BASE0, 0), CONV}},
+    {"one byte less",
+     "overlap: the OFM overlaps the IFM at offset 256 of region 1, which the same block or a later one reads",
+     {SET(IFM_BASE0, 256), SET(OFM_BASE0, 1), CONV}},
+    {"output a block above its input", "overlap: the OFM overlaps the IFM", {SET(OFM_BASE0, 256), CONV}},
+    {"a window that reaches back",
+     "overlap: the OFM overlaps the IFM",
+     {SET(IFM_BASE0, 256), SET(OFM_BASE0, 0), SET(KERNEL_HEIGHT_M1, 1), SET(IFM_PAD_TOP, 1), CONV}},
+    {"and a row more between them",
+     NULL,
+     {SET(IFM_BASE0, 384), SET(OFM_BASE0, 0), SET(KERNEL_HEIGHT_M1, 1), SET(IFM_PAD_TOP, 1), CONV}},
+    {"each block over the channels of the one before",
+     NULL,
+     {SET(IFM_BASE0, 8), SET(OFM_BASE0, 0), SET(OFM_BLK_HEIGHT_M1, 7), SET(OFM_BLK_DEPTH_M1, 7),
+      SET(IFM_STRIDE_X, 24), SET(OFM_STRIDE_X, 24), SET(IFM_STRIDE_Y, 192), SET(OFM_STRIDE_Y, 192),
+      MAX_POOL}},
+    {"which a convolution still needs",
+     "overlap: the OFM overlaps the IFM",
+     {SET(IFM_BASE0, 8), SET(OFM_BASE0, 0), SET(OFM_BLK_HEIGHT_M1, 7), SET(OFM_BLK_DEPTH_M1, 7),
+      SET(IFM_STRIDE_X, 24), SET(OFM_STRIDE_X, 24), SET(IFM_STRIDE_Y, 192), SET(OFM_STRIDE_Y, 192), CONV}},
+    {"a rolling buffer that wraps into the output",
+     "overlap: the OFM overlaps the IFM",
+     {SET(IFM_BASE0, 256), SET(IFM_HEIGHT0_M1, 5), SET(IFM_BASE2, 0), SET(OFM_BASE0, 0), CONV}},
+    {"overwrites what the operation before reads",
+     NULL,
+     {CONV, SET(IFM_BASE0, SAMPLE_IFM2), SET(OFM_BASE0, SAMPLE_IFM), SET(BLOCKDEP, 3), CONV}},
     {"sum over its broadcast",
      "overlap: the OFM overlaps IFM2",
      {SET(IFM2_BROADCAST, 1), SET(OFM_BASE0, SAMPLE_IFM2), ADD}},
@@ -167,6 +195,15 @@ static const struct {
      {U65_BUFFERS, DMA, SET(DMA0_DST, 256), DMA, RUN(DMA_WAIT, 1), SET(WEIGHT_REGION, 2), CONV},
      "ethos-u65-256"},
 
+    {"a DMA of what a DMA brings", NULL, {DMA, COPY_ON}},
+    {"needs a wait on U65", "dma-wait: the DMA's source", {DMA, COPY_ON}, "ethos-u65-256"},
+    {"and has it", NULL, {DMA, RUN(DMA_WAIT, 0), COPY_ON}, "ethos-u65-256"},
+    {"or another DMA between them", NULL, {DMA, SET(DMA0_DST, 512), DMA, COPY_ON}, "ethos-u65-256"},
+    {"two DMAs to one place", "dma-wait: the DMA's destination", {DMA, DMA}, "ethos-u65-256"},
+    {"input overwritten while a DMA copies it",
+     "dma-wait: the OFM",
+     {SET(DMA0_SRC_REGION, 1), DMA, SET(IFM_BASE0, SAMPLE_IFM2), SET(OFM_BASE0, SAMPLE_IFM), CONV}},
+
     {"buffer reused after a wait",
      NULL,
      {DMA, RUN(DMA_WAIT, 0), SET(WEIGHT_REGION, 2), CONV, ADD, RUN(KERNEL_WAIT, 1), DMA}},
@@ -196,6 +233,14 @@ static const struct {
     {"reads the last row first",
      "blockdep: BLOCKDEP is 1, but may be at most 0",
      {CONV, READ_THE_OFM, SET(IFM_BASE0, SPARE - 128), SET(IFM_STRIDE_Y, -128), SET(BLOCKDEP, 1), CONV}},
+    {"starts at the newest rows of a rolling buffer",
+     "blockdep: BLOCKDEP is 3, but may be at most 0",
+     {CONV, READ_THE_OFM, SET(IFM_BASE0, SPARE - 256), SET(IFM_HEIGHT0_M1, 1), SET(IFM_BASE2, SAMPLE_OFM),
+      SET(BLOCKDEP, 3), CONV}},
+    {"wraps into them",
+     "blockdep: BLOCKDEP is 3, but may be at most 1",
+     {CONV, READ_THE_OFM, SET(IFM_HEIGHT0_M1, 1), SET(IFM_BASE2, SPARE - 256), SET(IFM_STRIDE_Y, 0),
+      SET(BLOCKDEP, 3), CONV}},
     {"unless it has waited",
      NULL,
      {CONV, RUN(KERNEL_WAIT, 0), READ_THE_OFM, SET(IFM_BASE0, SPARE - 128), SET(IFM_STRIDE_Y, -128),

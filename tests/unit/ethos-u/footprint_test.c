@@ -76,8 +76,31 @@ static void a_footprint_is_exactly_its_elements(void **state)
     }
 }
 
+static void arithmetic_finds_the_same_overlaps_as_sets(void **state)
+{
+    (void)state;
+    uint32_t random = 11;
+    int rounds = 5000, overlapping = 0, interleaved = 0;
+    for (int round = 0; round < rounds; round++) {
+        npuc_ethos_feature_map first = draw_map(&random), second = round % 2 ? draw_map(&random) : first;
+        for (int tile = 0; tile < 4; tile++)
+            second.base[tile] = first.base[tile] + draw(&random, -1000, 1000);
+        npuc_ethos_footprint a, b;
+        npuc_ethos_footprint_of_map(&first, &a);
+        npuc_ethos_footprint_of_map(&second, &b);
+        uint64_t set[REGION_BYTES / 64] = {0};
+        npuc_ethos_set_assign(set, &a, true);
+        bool want = npuc_ethos_set_find(set, &b, true) >= 0;
+        assert_int_equal(npuc_ethos_footprints_overlap(&a, &b), want);
+        overlapping += want;
+        interleaved += !want && a.begin < b.end && b.begin < a.end;
+    }
+    assert_true(overlapping > rounds / 10 && interleaved > rounds / 10);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_footprint_is_exactly_its_elements)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_footprint_is_exactly_its_elements),
+                                       cmocka_unit_test(arithmetic_finds_the_same_overlaps_as_sets)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -59,6 +59,25 @@ static void weights_are_those_in_memory_when_the_operation_runs(void **state)
     }
 }
 
+/* With blocks of one row, the second may replace the input of the first. Its first 16 channels land on that
+ * row's last 16, which a simulator that goes brick by brick has yet to read. */
+static void an_output_may_replace_input_of_earlier_blocks(void **state)
+{
+    (void)state;
+    rig r;
+    rig_start(&r, "ethos-u55-128");
+    for (int i = 0; i < 96; i++)
+        r.memory[1][64 + i] = (uint8_t)i;
+    rig_add(&r, STEPS(SET(OFM_WIDTH_M1, 0), SET(IFM_DEPTH_M1, 31), SET(OFM_DEPTH_M1, 31), SET(IFM_BASE0, 64),
+                      SET(IFM_STRIDE_Y, 64), SET(OFM_BASE0, 32), SET(OFM_STRIDE_Y, 48),
+                      SET(OFM_BLK_HEIGHT_M1, 0), SET(OFM_BLK_DEPTH_M1, 31), IDENTITY));
+    assert_ok(rig_simulate(&r), &r.err);
+    for (int channel = 0; channel < 32; channel++) {
+        assert_int_equal(r.memory[1][32 + channel], channel);
+        assert_int_equal(r.memory[1][80 + channel], 64 + channel);
+    }
+}
+
 static void tiles_and_negative_strides_place_pixels(void **state)
 {
     (void)state;
@@ -212,6 +231,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(weights_are_those_in_memory_when_the_operation_runs),
+        cmocka_unit_test(an_output_may_replace_input_of_earlier_blocks),
         cmocka_unit_test(tiles_and_negative_strides_place_pixels),
         cmocka_unit_test(a_16_bit_input_can_have_a_zero_point),
         cmocka_unit_test(scaling_rounds_as_specified),
