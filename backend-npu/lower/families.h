@@ -20,8 +20,4 @@ void npuc_npu_lower_view(npuc_npu_lowering *lowering);
 void npuc_npu_lower_concat(npuc_npu_lowering *lowering);
 void npuc_npu_lower_pad(npuc_npu_lowering *lowering);
 
-/* Applies a pool to each row of the dense view [rows, length], for the dense result [rows, 1]. */
-void npuc_npu_pool_rows(npuc_npu_lowering *lowering, npuc_ethos_pool_mode mode, const npuc_npu_view *input,
-                        const npuc_npu_view *result);
-
 #endif

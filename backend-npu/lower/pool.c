@@ -107,22 +107,6 @@ static void cover_middle_axis(npuc_npu_slide *slide, int64_t outer, int64_t leng
     slide->result = NPUC_NPU_RESHAPE(&slide->result, 1, outer, 1, inner);
 }
 
-void npuc_npu_pool_rows(npuc_npu_lowering *lowering, npuc_ethos_pool_mode mode, const npuc_npu_view *input,
-                        const npuc_npu_view *result)
-{
-    npuc_npu_slide slide = pool_slide(mode);
-    int64_t rows = input->size[0], length = input->size[1];
-    slide.input = *input;
-    slide.result = *result;
-    if (mode == NPUC_ETHOS_POOL_REDUCE_SUM) {
-        slide.input = NPUC_NPU_RESHAPE(input, 1, 1, rows, length);
-        slide.result = NPUC_NPU_RESHAPE(result, 1, 1, rows, 1);
-    } else {
-        cover_middle_axis(&slide, rows, length, 1, length);
-    }
-    npuc_npu_slide_add(lowering, &slide);
-}
-
 /* Sets the window to the node's axes. If kept axes lie between them, a copy first brings them together. */
 static void cover_axes(npuc_npu_lowering *lowering, npuc_npu_slide *slide)
 {

@@ -1,38 +1,35 @@
 /* Softmax in 32-bit fixed point: exponentials of the distances from each row's maximum, by exact tables;
- * their sum; its reciprocal, by Newton's method; and one product, which also converts to the result's grid.
- */
+ * their sum; its reciprocal; and one product, which also converts to the result's grid. Every view is
+ * [outer, length, inner], with its rows along the middle axis, so no axis has to move. */
 #include <math.h>
 
-#include "backend-npu/lower/copy.h"
+#include "backend-npu/limits.h"
+#include "backend-npu/lower/convolution.h"
 #include "backend-npu/lower/families.h"
 #include "backend-npu/lower/lookup.h"
 #include "backend-npu/lower/pointwise.h"
-#include "backend-npu/lower/scale.h"
+#include "backend-npu/lower/reciprocal.h"
+#include "base/checked.h"
 
 enum {
     FULL_BITS = 30, /* the most fraction bits with which 1 fits int32 */
+    /* Rows are done in slices, so that the 32-bit tensors that exist together take about this much. */
+    SLICE_BYTES = 48 * 1024,
+    SLICE_MULTIPLE = 16,
+    MAX_SLICES = 32,
+    /* A pool over one channel takes 2 to 4 cycles an element. Halving the rows first takes a fraction of
+     * that, but some cycles for each row, and some for the operation. */
+    LEAST_LENGTH_TO_HALVE = 8,
+    LEAST_ELEMENTS_TO_HALVE = 256,
 };
 
-/* How many fraction bits the numbers have. */
+/* By how many steps a result may be off before it is rounded, unless 32 bits cannot do better. */
+static const double slight_error = 0.25;
+
 typedef struct precision {
-    int sum_bits;         /* as many as let a row's sum fit */
-    int exponential_bits; /* more than that if rounding each term of the sum would cost too much */
-    int newton_steps;
+    npuc_npu_divisors sums; /* with as many fraction bits as let them fit */
+    int exponential_bits;   /* more than that if rounding each term of the sum would cost too much */
 } precision;
-
-static npuc_npu_view compute(npuc_npu_lowering *lowering, npuc_ethos_elementwise_mode mode, npuc_npu_view a,
-                             npuc_npu_view b, int shift)
-{
-    const npuc_npu_view *shape = npuc_npu_view_elements(&a) >= npuc_npu_view_elements(&b) ? &a : &b;
-    npuc_npu_view result = npuc_npu_plain_scratch(lowering, shape, NPUC_I32);
-    npuc_npu_arithmetic(lowering, mode, &a, mode == NPUC_ETHOS_CLZ ? NULL : &b, shift, &result);
-    return result;
-}
-
-static npuc_npu_view number(npuc_npu_lowering *lowering, int32_t value)
-{
-    return npuc_npu_scalar(lowering, &(npuc_npu_view){.dtype = NPUC_I32, .rank = 2}, value);
-}
 
 /* exp((a - b) * scale) with `bits` fraction bits, for a - b from -255 to 0. */
 static npuc_npu_view byte_exponentials(npuc_npu_lowering *lowering, npuc_npu_view a, npuc_npu_view b,
@@ -50,39 +47,95 @@ static npuc_npu_view byte_exponentials(npuc_npu_lowering *lowering, npuc_npu_vie
  */
 static npuc_npu_view word_exponentials(npuc_npu_lowering *lowering, npuc_npu_view exponents, double scale)
 {
-    npuc_npu_view bytes = npuc_npu_plain_scratch(lowering, &exponents, NPUC_I8), one = number(lowering, 1);
+    npuc_npu_view bytes = npuc_npu_plain_scratch(lowering, &exponents, NPUC_I8),
+                  one = npuc_npu_number(lowering, 1);
     bytes.zero_point = INT8_MAX;
     npuc_npu_arithmetic(lowering, NPUC_ETHOS_MUL, &exponents, &one, 0, &bytes);
     bytes.zero_point = 0;
     return byte_exponentials(lowering, bytes, npuc_npu_scalar(lowering, &bytes, INT8_MAX), scale, FULL_BITS);
 }
 
+static npuc_npu_view with_number(npuc_npu_lowering *lowering, npuc_ethos_elementwise_mode mode,
+                                 npuc_npu_view a, int32_t value)
+{
+    return npuc_npu_compute(lowering, mode, a, npuc_npu_number(lowering, value), 0);
+}
+
+static npuc_npu_view part_of_rows(const npuc_npu_view *rows, int64_t start, int64_t count)
+{
+    return npuc_npu_view_slice(rows, 1, start, count, 1);
+}
+
+static npuc_npu_view as_image(const npuc_npu_view *rows)
+{
+    npuc_npu_view image = *rows;
+    image.rank = 4;
+    for (int axis = 3; axis > 0; axis--) {
+        image.size[axis] = rows->size[axis - 1];
+        image.stride[axis] = rows->stride[axis - 1];
+    }
+    image.size[0] = 1;
+    return image;
+}
+
+static npuc_npu_view row_maxima(npuc_npu_lowering *lowering, npuc_npu_view rows)
+{
+    while (rows.size[2] == 1 && rows.size[1] >= LEAST_LENGTH_TO_HALVE &&
+           npuc_npu_view_elements(&rows) >= LEAST_ELEMENTS_TO_HALVE) {
+        /* The halves of an odd length share an element, which does a maximum no harm. */
+        int64_t half = npuc_ceil_div(rows.size[1], 2);
+        npuc_npu_view first = part_of_rows(&rows, 0, half),
+                      last = part_of_rows(&rows, rows.size[1] - half, half);
+        rows = npuc_npu_scratch(lowering, &first);
+        npuc_npu_arithmetic(lowering, NPUC_ETHOS_MAX, &first, &last, 0, &rows);
+    }
+    npuc_npu_view column = part_of_rows(&rows, 0, 1), maxima = npuc_npu_scratch(lowering, &column);
+    npuc_npu_slide slide = {npuc_npu_plain_operation(NPUC_ETHOS_OP_POOL, NPUC_ETHOS_POOL_MAX),
+                            as_image(&rows), as_image(&maxima)};
+    slide.operation.x.taps = rows.size[1];
+    npuc_npu_slide_add(lowering, &slide);
+    return maxima;
+}
+
 /* A 16-bit distance is 256 * high + low, and its exponential the product of two exact ones. That is far
  * closer than the interpolating table. */
 static npuc_npu_view exponentials(npuc_npu_lowering *lowering, const npuc_npu_view *rows, int bits)
 {
-    npuc_npu_view x = npuc_npu_view_plain(rows, rows->dtype), column = npuc_npu_view_slice(&x, 1, 0, 1, 1);
-    npuc_npu_view maxima = npuc_npu_scratch(lowering, &column);
-    npuc_npu_pool_rows(lowering, NPUC_ETHOS_POOL_MAX, &x, &maxima);
+    npuc_npu_view x = npuc_npu_view_plain(rows, rows->dtype), maxima = row_maxima(lowering, x);
     if (x.dtype != NPUC_I16)
         return byte_exponentials(lowering, x, maxima, rows->scale, bits);
 
-    npuc_npu_view distance = compute(lowering, NPUC_ETHOS_SUB, x, maxima, 0);
+    npuc_npu_view distance = npuc_npu_compute(lowering, NPUC_ETHOS_SUB, x, maxima, 0);
     /* With 127 added, rounding to nearest rounds up. */
-    npuc_npu_view high = compute(lowering, NPUC_ETHOS_ADD, distance, number(lowering, 127), 0);
-    high = compute(lowering, NPUC_ETHOS_SHR, high, number(lowering, 8), 0);
-    npuc_npu_view whole = compute(lowering, NPUC_ETHOS_MUL, high, number(lowering, 256), 0);
-    npuc_npu_view of_low =
-        word_exponentials(lowering, compute(lowering, NPUC_ETHOS_SUB, distance, whole, 0), rows->scale);
+    npuc_npu_view high =
+        with_number(lowering, NPUC_ETHOS_SHR, with_number(lowering, NPUC_ETHOS_ADD, distance, 127), 8);
+    npuc_npu_view whole = with_number(lowering, NPUC_ETHOS_MUL, high, 256);
+    npuc_npu_view of_low = word_exponentials(
+        lowering, npuc_npu_compute(lowering, NPUC_ETHOS_SUB, distance, whole, 0), rows->scale);
     npuc_npu_view of_high = word_exponentials(lowering, high, 256.0 * rows->scale);
-    return compute(lowering, NPUC_ETHOS_MUL, of_high, of_low, 2 * FULL_BITS - bits);
+    return npuc_npu_compute(lowering, NPUC_ETHOS_MUL, of_high, of_low, 2 * FULL_BITS - bits);
 }
 
-static npuc_npu_view sum_rows(npuc_npu_lowering *lowering, npuc_npu_view terms)
+/* The hardware sums 32-bit numbers only along the channels. Along another axis, halves are added. */
+static npuc_npu_view row_sums(npuc_npu_lowering *lowering, npuc_npu_view terms)
 {
-    npuc_npu_view column = npuc_npu_view_slice(&terms, 1, 0, 1, 1),
-                  sums = npuc_npu_scratch(lowering, &column);
-    npuc_npu_pool_rows(lowering, NPUC_ETHOS_POOL_REDUCE_SUM, &terms, &sums);
+    int64_t length = terms.size[1], half = length / 2;
+    if (length == 1)
+        return terms;
+    if (terms.size[2] > 1) {
+        npuc_npu_view sums =
+            row_sums(lowering, npuc_npu_compute(lowering, NPUC_ETHOS_ADD, part_of_rows(&terms, 0, half),
+                                                part_of_rows(&terms, half, half), 0));
+        return length % 2 == 0
+                   ? sums
+                   : npuc_npu_compute(lowering, NPUC_ETHOS_ADD, sums, part_of_rows(&terms, length - 1, 1), 0);
+    }
+    int64_t height = npuc_npu_image_height(terms.size[0]), width = terms.size[0] / height;
+    npuc_npu_view column = part_of_rows(&terms, 0, 1), sums = npuc_npu_scratch(lowering, &column);
+    const npuc_npu_slide slide = {npuc_npu_plain_operation(NPUC_ETHOS_OP_POOL, NPUC_ETHOS_POOL_REDUCE_SUM),
+                                  NPUC_NPU_RESHAPE(&terms, 1, height, width, length),
+                                  NPUC_NPU_RESHAPE(&sums, 1, height, width, 1)};
+    npuc_npu_slide_add(lowering, &slide);
     return sums;
 }
 
@@ -90,65 +143,41 @@ static npuc_npu_view sum_rows(npuc_npu_lowering *lowering, npuc_npu_view terms)
 static npuc_npu_view shifted_sums(npuc_npu_lowering *lowering, npuc_npu_view terms, int shift)
 {
     if (shift == 0)
-        return sum_rows(lowering, terms);
-    npuc_npu_view count = number(lowering, shift);
-    npuc_npu_view high = compute(lowering, NPUC_ETHOS_SHR, terms, count, 0),
-                  high_sums = sum_rows(lowering, high);
-    npuc_npu_view whole = compute(lowering, NPUC_ETHOS_MUL, high, number(lowering, 1 << shift), 0);
-    npuc_npu_view low_sums = sum_rows(lowering, compute(lowering, NPUC_ETHOS_SUB, terms, whole, 0));
-    return compute(lowering, NPUC_ETHOS_ADD, high_sums, compute(lowering, NPUC_ETHOS_SHR, low_sums, count, 0),
-                   0);
+        return row_sums(lowering, terms);
+    npuc_npu_view high = with_number(lowering, NPUC_ETHOS_SHR, terms, shift),
+                  high_sums = row_sums(lowering, high);
+    npuc_npu_view whole = with_number(lowering, NPUC_ETHOS_MUL, high, 1 << shift);
+    npuc_npu_view low_sums = row_sums(lowering, npuc_npu_compute(lowering, NPUC_ETHOS_SUB, terms, whole, 0));
+    return npuc_npu_compute(lowering, NPUC_ETHOS_ADD, high_sums,
+                            with_number(lowering, NPUC_ETHOS_SHR, low_sums, shift), 0);
 }
 
-/* 2^60 / d for d from 2^30 to 2^31. The first guess is within 1/17, and each step squares that error. */
-static npuc_npu_view reciprocals(npuc_npu_lowering *lowering, npuc_npu_view d, int steps)
+/* A relative error counts only up to the largest result that is not clamped. */
+static double largest_steps(const npuc_npu_view *result)
 {
-    npuc_npu_view slope =
-        compute(lowering, NPUC_ETHOS_MUL, d, number(lowering, (int32_t)(0x1p31 * 8 / 17)), 31);
-    npuc_npu_view r =
-        compute(lowering, NPUC_ETHOS_SUB, number(lowering, (int32_t)(0x1p30 * 24 / 17)), slope, 0);
-    npuc_npu_view two = number(lowering, 1 << 30);
-    for (int step = 0; step < steps; step++) {
-        npuc_npu_view nearly_one = compute(lowering, NPUC_ETHOS_MUL, d, r, 31);
-        r = compute(lowering, NPUC_ETHOS_MUL, r, compute(lowering, NPUC_ETHOS_SUB, two, nearly_one, 0), 29);
-    }
-    return r;
+    return fmax(fmin(1.0 / result->scale, result->max - result->zero_point + 1.0), 1);
 }
 
-/* multiplier * 2^(sum_bits - 1) / sum, for sums of at least 2^sum_bits. */
-static npuc_npu_view row_factors(npuc_npu_lowering *lowering, npuc_npu_view sums, const precision *bits,
-                                 uint32_t multiplier)
+/* The most that the result can be off before it is rounded, in its steps. */
+static double worst_error(const precision *bits, const npuc_npu_view *input, const npuc_npu_view *result)
 {
-    npuc_npu_view zeros = compute(lowering, NPUC_ETHOS_CLZ, sums, sums, 0);
-    npuc_npu_view headroom = compute(lowering, NPUC_ETHOS_SUB, zeros, number(lowering, 1), 0);
-    npuc_npu_view r =
-        reciprocals(lowering, compute(lowering, NPUC_ETHOS_SHL, sums, headroom, 0), bits->newton_steps);
-    r = compute(lowering, NPUC_ETHOS_MUL, r, number(lowering, (int32_t)multiplier), 31);
-    npuc_npu_view excess =
-        compute(lowering, NPUC_ETHOS_SUB, number(lowering, FULL_BITS - bits->sum_bits), headroom, 0);
-    return compute(lowering, NPUC_ETHOS_SHR, r, excess, 0);
-}
-
-/* The most that the result can be off before it is rounded, in its steps. A relative error counts only up to
- * the largest result that is not clamped. */
-static double worst_error(const precision *bits, int64_t length, const npuc_npu_view *input,
-                          const npuc_npu_view *result)
-{
-    double steps_in_one = 1.0 / result->scale,
-           largest = fmin(steps_in_one, result->max - result->zero_point + 1.0);
     double term = ldexp(0.5, -bits->exponential_bits) + (input->dtype == NPUC_I16 ? ldexp(1, -FULL_BITS) : 0);
-    double relative =
-        (double)length * term + ldexp(0.5, -bits->sum_bits) + pow(17, -(1 << bits->newton_steps));
-    return fmax(largest, 0) * relative + steps_in_one * (term + 0x1p-26);
+    double relative = (double)bits->sums.range * term + ldexp(0.5, -bits->sums.bits) +
+                      npuc_npu_reciprocal_error(&bits->sums);
+    return largest_steps(result) * relative + (term + 0x1p-26) / result->scale;
 }
 
-static precision choose_precision(int64_t length, const npuc_npu_view *input, const npuc_npu_view *result)
+static precision choose_precision(const npuc_npu_view *input, const npuc_npu_view *result)
 {
-    precision bits = {.sum_bits = FULL_BITS, .newton_steps = result->dtype == NPUC_I16 ? 3 : 2};
-    while (length << bits.sum_bits > INT32_MAX)
-        bits.sum_bits--;
-    bits.exponential_bits = bits.sum_bits;
-    if (worst_error(&bits, length, input, result) > 0.25)
+    /* With a fine grid even the small reciprocals count, so they must be right to a step in all of 1. */
+    double steps_in_one = result->dtype == NPUC_I16 ? 0x1p24 : fmax(1.0 / result->scale, 256);
+    precision bits = {{FULL_BITS, input->size[1], 0.9 * slight_error / steps_in_one}};
+    if (result->dtype != NPUC_I16)
+        bits.sums.error = fmax(bits.sums.error, 0x1p-16);
+    while (bits.sums.range << bits.sums.bits > INT32_MAX)
+        bits.sums.bits--;
+    bits.exponential_bits = bits.sums.bits;
+    if (worst_error(&bits, input, result) > slight_error)
         bits.exponential_bits = FULL_BITS;
     return bits;
 }
@@ -166,26 +195,34 @@ static bool accepts_rows(npuc_npu_lowering *lowering, int64_t length, const npuc
     return true;
 }
 
-/* On dense views of shape [rows, length]. */
-static void add_softmax(npuc_npu_lowering *lowering, const npuc_npu_view *input, const npuc_npu_view *result)
+static void add_slice(npuc_npu_lowering *lowering, const precision *bits, const npuc_npu_view *input,
+                      const npuc_npu_view *result)
 {
-    int64_t length = input->size[1];
-    precision bits = choose_precision(length, input, result);
-    lowering->error_bound = 1 + (int64_t)worst_error(&bits, length, input, result);
-
-    npuc_npu_scale to_grid = npuc_npu_scale_nearest(lowering, 1.0 / result->scale, NPUC_NPU_MAX_SHIFT);
-    npuc_npu_view terms = exponentials(lowering, input, bits.exponential_bits);
-    npuc_npu_view sums = shifted_sums(lowering, terms, bits.exponential_bits - bits.sum_bits);
-    npuc_npu_view factors = row_factors(lowering, sums, &bits, to_grid.multiplier);
-    int shift = bits.exponential_bits + to_grid.shift - 1;
+    int extra_bits = bits->exponential_bits - bits->sums.bits, shift = 0;
+    npuc_npu_view terms = exponentials(lowering, input, bits->exponential_bits);
+    npuc_npu_view sums = shifted_sums(lowering, terms, extra_bits);
+    npuc_npu_view factors = npuc_npu_reciprocals(lowering, &sums, &bits->sums, 1.0 / result->scale, &shift);
     if (result->dtype != NPUC_U8) {
-        npuc_npu_arithmetic(lowering, NPUC_ETHOS_MUL, &terms, &factors, shift, result);
+        npuc_npu_arithmetic(lowering, NPUC_ETHOS_MUL, &terms, &factors, shift + extra_bits, result);
         return;
     }
     /* Vela rounds a product to uint8 only twice, so a shift by nothing narrows it. */
-    npuc_npu_view products = compute(lowering, NPUC_ETHOS_MUL, terms, factors, shift),
-                  zero = number(lowering, 0);
+    npuc_npu_view products = npuc_npu_compute(lowering, NPUC_ETHOS_MUL, terms, factors, shift + extra_bits),
+                  zero = npuc_npu_number(lowering, 0);
     npuc_npu_arithmetic(lowering, NPUC_ETHOS_SHR, &products, &zero, 0, result);
+}
+
+/* How many positions along `axis` one slice takes. */
+static int64_t slice_size(const precision *bits, const npuc_npu_view *input, const npuc_npu_view *result,
+                          int axis)
+{
+    bool is_wide = input->dtype == NPUC_I16 || bits->exponential_bits > bits->sums.bits;
+    int64_t tensors = is_wide                                                                ? 4
+                      : result->dtype == NPUC_U8 || input->size[2] > 1 || input->size[1] < 8 ? 2
+                                                                                             : 1;
+    int64_t bytes = npuc_npu_view_elements(input) * tensors * (int64_t)sizeof(int32_t);
+    int64_t size = npuc_ceil_div(input->size[axis], npuc_min(npuc_ceil_div(bytes, SLICE_BYTES), MAX_SLICES));
+    return size > SLICE_MULTIPLE ? npuc_round_up(size, SLICE_MULTIPLE) : size;
 }
 
 void npuc_npu_lower_softmax(npuc_npu_lowering *lowering)
@@ -196,25 +233,18 @@ void npuc_npu_lower_softmax(npuc_npu_lowering *lowering)
     if (!npuc_npu_quantized_ends(lowering, &input, &result) ||
         !accepts_rows(lowering, type->dims[axis], &result))
         return;
-    int64_t length = type->dims[axis], rows = npuc_type_elements(type) / length;
-    int64_t inner = npuc_type_product(type, axis + 1, type->rank);
-    if (inner == 1) {
-        input = NPUC_NPU_RESHAPE(&input, rows, length);
-        result = NPUC_NPU_RESHAPE(&result, rows, length);
-        add_softmax(lowering, &input, &result);
-        return;
-    }
+    int64_t outer = npuc_type_product(type, 0, axis), inner = npuc_type_product(type, axis + 1, type->rank);
+    input = NPUC_NPU_RESHAPE(&input, outer, type->dims[axis], inner);
+    result = NPUC_NPU_RESHAPE(&result, outer, type->dims[axis], inner);
+    precision bits = choose_precision(&input, &result);
+    lowering->error_bound = 1 + (int64_t)worst_error(&bits, &input, &result);
 
-    /* Only channels can be summed, so the axis moves to the end and back. */
-    const npuc_ints to_end = {3, {0, 2, 1}};
-    input = NPUC_NPU_RESHAPE(&input, rows / inner, length, inner);
-    input = npuc_npu_view_permute(&input, &to_end);
-    input = npuc_npu_gather(lowering, &input);
-    input = NPUC_NPU_RESHAPE(&input, rows, length);
-    result = NPUC_NPU_RESHAPE(&result, rows / inner, length, inner);
-    result = npuc_npu_view_permute(&result, &to_end);
-    npuc_npu_view moved = npuc_npu_scratch(lowering, &result),
-                  moved_rows = NPUC_NPU_RESHAPE(&moved, rows, length);
-    add_softmax(lowering, &input, &moved_rows);
-    npuc_npu_copy(lowering, &moved, &result);
+    int cut = outer >= npuc_min(inner, MAX_SLICES) ? 0 : 2;
+    int64_t size = slice_size(&bits, &input, &result, cut);
+    for (int64_t start = 0; start < input.size[cut] && !npuc_npu_failed(lowering); start += size) {
+        int64_t count = npuc_min(size, input.size[cut] - start);
+        npuc_npu_view from = npuc_npu_view_slice(&input, cut, start, count, 1),
+                      to = npuc_npu_view_slice(&result, cut, start, count, 1);
+        add_slice(lowering, &bits, &from, &to);
+    }
 }
