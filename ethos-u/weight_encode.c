@@ -23,7 +23,7 @@ enum {
 typedef struct encoder {
     mlw_writer writer;
     mlw_planner planner;
-    uint16_t codes[MLW_WINDOW], indices[MLW_WINDOW + 1];
+    uint16_t codes[MLW_WINDOW], indices[MLW_WINDOW + MLW_ROUND_STEPS];
     uint32_t runs[MLW_WINDOW + 1];
     bool follows_other_way[WINDOW_STRETCHES][2], uses_runs[WINDOW_STRETCHES];
     mlw_trail trail[MLW_WINDOW_CHUNKS];
@@ -227,7 +227,7 @@ npuc_status npuc_ethos_weights_encode(const int16_t *weights, size_t count, npuc
     encoder *e = malloc(sizeof *e);
     if (e == NULL)
         return npuc_out_of_memory(err);
-    e->writer = (mlw_writer){.out = out};
+    mlw_writer_start(&e->writer, out);
     mlw_planner_start(&e->planner, e->trail);
     npuc_status status = write_stream(e, weights, count, err);
     free(e);

@@ -22,6 +22,8 @@ enum {
     MLW_CODINGS = 16,
     /* The cost of a value that a coding cannot hold. A chunk of them still fits 16 bits, with room to add. */
     MLW_IMPOSSIBLE_BITS = 1000,
+    /* Nearly all quotients are less than this, and are written two at a time. */
+    MLW_SMALL_QUOTIENTS = 8,
 };
 
 /* A cost in bits for each coding. Loops over the lanes become vector instructions. */
@@ -45,7 +47,7 @@ void mlw_choose_alphabet(const mlw_histogram *histogram, mlw_alphabet *out_alpha
 
 typedef struct mlw_section {
     const mlw_alphabet *alphabet;
-    const uint16_t *indices;
+    const uint16_t *indices; /* MLW_ROUND_STEPS more may be read, and are ignored */
     size_t count;
     const uint32_t *runs; /* the zeros before each index and after the last; NULL without zero runs */
 } mlw_section;
@@ -71,11 +73,22 @@ mlw_costs mlw_chunk_costs(const mlw_planner *planner, const mlw_alphabet *alphab
 /* Sets `choice` in the trail of each chunk, so that the section as a whole is shortest. */
 void mlw_plan_slices(mlw_planner *planner, const mlw_section *section);
 
+/* The bits of one quotient, or of two in a row. */
+typedef struct mlw_spelling {
+    uint16_t steps, extras;
+    uint8_t step_count, extra_count;
+} mlw_spelling;
+
 typedef struct mlw_writer {
     npuc_buffer *out;
     uint64_t pending; /* fewer than 8 bits that are not in `out` yet */
     unsigned pending_bits;
+    /* The quotients of the current slice, of up to 16 steps each. */
+    uint8_t steps[2 * MLW_MAX_SLICE + 16], extras[2 * MLW_MAX_SLICE + 16];
+    mlw_spelling pairs[2][MLW_SMALL_QUOTIENTS * MLW_SMALL_QUOTIENTS]; /* without and with truncation */
 } mlw_writer;
+
+void mlw_writer_start(mlw_writer *writer, npuc_buffer *out);
 
 /* Writes `slice->count` indices of the section, from `first` on. */
 void mlw_write_slice(mlw_writer *writer, const mlw_slice *slice, const mlw_section *section, size_t first);
