@@ -1,5 +1,6 @@
 """What a section is given, and what it yields: npuc's figures beside a peer's, with the goal."""
 
+import math
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -42,14 +43,18 @@ class Comparison:
     goal: float | None = 1
     """The largest ratio that is good enough; None for a row that only informs."""
     note: str = ""
+    floor: float = 0
+    """The least ratio that is good enough, where the two figures are meant to agree."""
 
     @property
     def ratio(self) -> float:
+        if self.peer.median == 0:
+            return 1 if self.npuc.median == 0 else math.inf
         return self.npuc.median / self.peer.median
 
     @property
     def met(self) -> bool:
-        return self.goal is None or self.ratio <= self.goal
+        return self.goal is None or self.floor <= self.ratio <= self.goal
 
 
 def in_rotation(rounds: int, *measures: Measure) -> list[Figure]:

@@ -57,9 +57,7 @@ def section_markdown(section: Section, rows: list[Comparison]) -> str:
     table = [["Case", "npuc", section.PEER, "Ratio", "Goal", "Result"], ["---", *["---:"] * 4, "---"]]
     for row in rows:
         figures = [_figure_text(figure, row.unit) for figure in (row.npuc, row.peer)]
-        verdict = (
-            ["", ""] if row.goal is None else [f"at most {row.goal:.3g}", "met" if row.met else "**missed**"]
-        )
+        verdict = ["", ""] if row.goal is None else [_goal_text(row), "met" if row.met else "**missed**"]
         table.append([row.name, *figures, _number(row.ratio), *verdict])
     if any(row.note for row in rows):
         for cells, note in zip(table, ["Note", "---", *(row.note for row in rows)], strict=True):
@@ -89,8 +87,13 @@ def section_json(section: Section, rows: list[Comparison]) -> dict[str, object]:
     }
 
 
+def _goal_text(row: Comparison) -> str:
+    return f"{row.floor:.3g} to {row.goal:.3g}" if row.floor else f"at most {row.goal:.3g}"
+
+
 def _figure_text(figure: Figure, unit: str) -> str:
-    text = f"{_number(figure.median)} {unit}"
+    is_count = all(isinstance(value, int) for value in figure.rounds) and len(figure.rounds) == 1
+    text = f"{figure.median if is_count and not unit else _number(figure.median)} {unit}".rstrip()
     if len(figure.rounds) == 1:
         return text
     return f"{text} ({_number(min(figure.rounds))}-{_number(max(figure.rounds))})"

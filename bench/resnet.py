@@ -17,6 +17,17 @@ BLOCKS_PER_STAGE = (3, 4, 6, 3)
 BATCH_NORM_EPSILON = 1e-5
 
 
+def fold_norm(weights: Weights, name: str, norm: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The kernel and bias of the convolution `name` followed by the batch normalisation `norm`."""
+    gain, offset, mean, variance = (
+        weights[f"{norm}.{part}"].astype(np.float64)
+        for part in ("weight", "bias", "running_mean", "running_var")
+    )
+    factor = gain / np.sqrt(variance + BATCH_NORM_EPSILON)
+    kernel = weights[f"{name}.weight"] * factor.reshape(-1, 1, 1, 1)
+    return kernel.astype(np.float32), (offset - mean * factor).astype(np.float32)
+
+
 class _Builder:
     """Each method appends nodes and returns the name of their result."""
 
@@ -39,14 +50,8 @@ class _Builder:
 
     def conv(self, x: str, name: str, norm: str, stride: int = 1) -> str:
         """The convolution `name`, with the batch normalisation `norm` folded into it."""
-        kernel = self.weights[f"{name}.weight"]
-        gain, offset, mean, variance = (
-            self.weights[f"{norm}.{part}"].astype(np.float64)
-            for part in ("weight", "bias", "running_mean", "running_var")
-        )
-        factor = gain / np.sqrt(variance + BATCH_NORM_EPSILON)
-        weight = self.constant(f"{name}.weight", kernel * factor.reshape(-1, 1, 1, 1))
-        bias = self.constant(f"{name}.bias", offset - mean * factor)
+        kernel, offset = fold_norm(self.weights, name, norm)
+        weight, bias = self.constant(f"{name}.weight", kernel), self.constant(f"{name}.bias", offset)
         size = kernel.shape[-1]
         window = {"kernel_shape": [size] * 2, "strides": [stride] * 2, "pads": [size // 2] * 4}
         return self.node("Conv", name, [x, weight, bias], **window)

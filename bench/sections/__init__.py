@@ -7,12 +7,13 @@ from bench.comparison import Comparison, Settings
 from bench.sections import (
     cache_hit,
     compile_memory,
-    compile_time,
     cpu,
     cpu_compile,
     provider,
     run_memory,
     simulator,
+    twins,
+    vela,
 )
 
 
@@ -30,7 +31,8 @@ SECTIONS: dict[str, Section] = {
     "cpu": cpu,
     "cpu-compile": cpu_compile,
     "run-memory": run_memory,
-    "compile-time": compile_time,
+    "vela": vela,
+    "twins": twins,
     "cache-hit": cache_hit,
     "provider": provider,
     "simulator": simulator,

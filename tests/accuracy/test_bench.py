@@ -49,5 +49,5 @@ def test_watched_memory_is_the_programs_and_its_parents(tmp_path):
 
 def test_a_missing_corpus_is_named(monkeypatch):
     monkeypatch.delenv("NPUC_CORPUS", raising=False)
-    result = run_program(sys.executable, "-m", "bench", "compile-time", cwd=ROOT, status=1)
+    result = run_program(sys.executable, "-m", "bench", "vela", cwd=ROOT, status=1)
     assert "bench: error: NPUC_CORPUS is not set" in result.stderr
