@@ -9,9 +9,7 @@
 
 cli_file_kind cli_file_kind_of(const char *path)
 {
-    cli_file_kind kind = npuc_ends_with_ignoring_case(path, ".npuc")     ? FILE_ARTIFACT
-                         : npuc_ends_with_ignoring_case(path, ".tflite") ? FILE_TFLITE
-                                                                         : FILE_SOURCE;
+    cli_file_kind kind = npuc_ends_with_ignoring_case(path, ".npuc") ? FILE_ARTIFACT : FILE_SOURCE;
     /* A pipe can be read only once. */
     struct stat facts;
     npuc_file file;
@@ -22,7 +20,7 @@ cli_file_kind cli_file_kind_of(const char *path)
     npuc_artifact unused;
     npuc_bytes start = {file.bytes.data, file.bytes.size < 16 ? file.bytes.size : 16};
     if (npuc_is_tflite(file.bytes))
-        kind = FILE_TFLITE;
+        kind = npuc_is_ethos_tflite(file.bytes) ? FILE_TFLITE : FILE_SOURCE;
     else if (start.size == 16 && npuc_artifact_load(start, &unused).kind != NPUC_FAULT_FOREIGN)
         kind = FILE_ARTIFACT;
     npuc_file_close(&file);
@@ -34,11 +32,11 @@ npuc_status cli_require_source(const cli_arguments *arguments, const char *why, 
     cli_file_kind kind = cli_file_kind_of(arguments->operand);
     if (kind == FILE_SOURCE || !npuc_path_exists(arguments->operand))
         return NPUC_OK;
-    npuc_error_set(err, NPUC_BAD_MODEL, "%s: is %s, but %s needs an ONNX model", arguments->operand,
-                   kind == FILE_ARTIFACT ? "a compiled .npuc file" : "a TensorFlow Lite model", why);
-    return npuc_error_hint(err, kind == FILE_ARTIFACT
-                                    ? "give the .onnx file that it was compiled from"
-                                    : "convert it to ONNX first, for instance with tf2onnx");
+    npuc_error_set(err, NPUC_BAD_MODEL, "%s: is %s, but %s needs a source model", arguments->operand,
+                   kind == FILE_ARTIFACT ? "a compiled .npuc file"
+                                         : "a .tflite that is already compiled for an Ethos-U",
+                   why);
+    return npuc_error_hint(err, "give the .onnx or .tflite file that it was compiled from");
 }
 
 npuc_status cli_protect_operand(cli_arguments *arguments, npuc_error *err)

@@ -90,6 +90,6 @@ def test_files_that_are_not_compiled(integer, source, tmp_path):
     assert "ethos-u" in npuc("inspect", tmp_path / "plain.tflite", status=1).stderr
     assert "compile it first" in npuc("inspect", integer[0], status=1).stderr
     npuc("compile", integer[0], "-o", tmp_path / "m.npuc")
-    assert "needs an ONNX model" in npuc("verify", tmp_path / "m.npuc", status=1).stderr
+    assert "needs a source model" in npuc("verify", tmp_path / "m.npuc", status=1).stderr
     (tmp_path / "m.npuc").write_bytes((tmp_path / "m.npuc").read_bytes()[:-9])
     assert "truncated" in npuc("inspect", tmp_path / "m.npuc", status=1).stderr
