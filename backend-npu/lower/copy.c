@@ -3,6 +3,7 @@
 #include "backend-npu/lower/lookup.h"
 #include "backend-npu/lower/pointwise.h"
 #include "backend-npu/lower/scale.h"
+#include "backend-npu/lower/transpose.h"
 
 static npuc_grid grid_of(const npuc_npu_view *view)
 {
@@ -75,6 +76,8 @@ static void copy_reversed(npuc_npu_lowering *lowering, const npuc_npu_view *from
 
 void npuc_npu_copy(npuc_npu_lowering *lowering, const npuc_npu_view *from, const npuc_npu_view *to)
 {
+    if (npuc_npu_transpose_in_tiles(lowering, from, to))
+        return;
     bool reverses = false;
     for (int axis = 0; axis < from->rank; axis++)
         reverses |= runs_backwards(from, axis);

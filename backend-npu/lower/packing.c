@@ -11,7 +11,7 @@
 
 #include "backend-npu/limits.h"
 #include "backend-npu/lower/estimate.h"
-#include "backend-npu/lower/filter.h"
+#include "backend-npu/lower/own_filter.h"
 #include "base/checked.h"
 
 enum {
@@ -150,68 +150,20 @@ static packing choose_packing(const npuc_target *target, const npuc_npu_slide *s
     return state.best;
 }
 
-/* A filter that fits the slide, with every weight still to be set. */
-typedef struct new_filter {
-    npuc_npu_filter *filter;
-    uint8_t *weights;
-    npuc_npu_channel *channels;
-    int32_t *zero_points;
-} new_filter;
-
-static bool start_filter(npuc_npu_lowering *lowering, npuc_npu_slide *slide, npuc_dtype dtype,
-                         new_filter *out)
-{
-    int64_t outputs = slide->result.size[3], inputs = slide->input.size[3];
-    int64_t height = slide->operation.y.taps, width = slide->operation.x.taps;
-    npuc_grid *grid = npuc_npu_alloc(lowering, 1, sizeof *grid);
-    *out = (new_filter){npuc_npu_alloc(lowering, 1, sizeof *out->filter),
-                        npuc_npu_alloc(lowering, outputs * inputs * height * width, 1),
-                        npuc_npu_alloc(lowering, outputs, sizeof *out->channels),
-                        npuc_npu_alloc(lowering, outputs, sizeof *out->zero_points)};
-    if (grid == NULL || npuc_npu_failed(lowering))
-        return false;
-    /* The scales are in the channels by now. */
-    *grid = (npuc_grid){.dtype = dtype, .count = outputs, .zero_points = out->zero_points};
-    *out->filter = (npuc_npu_filter){.data = out->weights,
-                                     .grid = grid,
-                                     .outputs = outputs,
-                                     .inputs = inputs,
-                                     .height = height,
-                                     .width = width,
-                                     .output_stride = inputs * height * width,
-                                     .input_stride = height * width,
-                                     .group_outputs = outputs,
-                                     .bundle = 1,
-                                     .fold = 1,
-                                     .channels = out->channels};
-    slide->operation.filter = out->filter;
-    return true;
-}
-
 static void add_gather(npuc_npu_lowering *lowering, packing *form)
 {
-    npuc_npu_slide *gather = &form->gather;
-    gather->result = form->main.input = npuc_npu_scratch(lowering, &gather->result);
-    gather->operation.rounding = npuc_npu_filter_rounding(&gather->input, &gather->result);
-    new_filter made;
-    if (!start_filter(lowering, gather, NPUC_I8, &made))
-        return;
-    const npuc_npu_filter *filter = made.filter;
-    for (int64_t output = 0; output < filter->outputs; output++) {
-        int64_t tap = output / filter->inputs, input = output % filter->inputs;
-        made.weights[output * filter->output_stride + input * filter->input_stride + tap] = 1;
-        made.channels[output] = (npuc_npu_channel){.scale = {1u << 30, 30}, .weight_gain = 1};
-    }
-    npuc_npu_slide_add(lowering, gather);
+    form->gather.result = form->main.input = npuc_npu_scratch(lowering, &form->gather.result);
+    npuc_npu_filter_copying(lowering, &form->gather, 1);
+    npuc_npu_slide_add(lowering, &form->gather);
 }
 
 static void pack_weights(npuc_npu_lowering *lowering, const npuc_npu_operation *given, packing *form)
 {
     const npuc_npu_filter *old = given->filter;
-    new_filter made;
-    if (!start_filter(lowering, &form->main, old->grid->dtype, &made))
+    npuc_npu_blank_filter made;
+    if (!npuc_npu_filter_start(lowering, &form->main, old->grid->dtype, &made))
         return;
-    const npuc_npu_filter *filter = made.filter;
+    const npuc_npu_filter *filter = form->main.operation.filter;
     for (int64_t output = 0; output < filter->outputs; output++) {
         int64_t source = output % old->outputs, shift = form->shift + output / old->outputs * given->x.stride;
         made.channels[output] = old->channels[source];
