@@ -5,7 +5,7 @@
 
 #include "base/checked.h"
 #include "ethos-u/blocks.h"
-#include "ethos-u/cycles.h"
+#include "ethos-u/traffic.h"
 
 enum {
     STAGES = 4,
@@ -14,19 +14,13 @@ enum {
     GROUP_WEIGHTS = 32,
     MIN_POOL_PASSES = 4,
     DECODED_WEIGHTS_PER_CYCLE = 8,
-    /* Bursts of feature maps on one port, as Arm's driver sets them; for writes, half as many. */
-    U55_READS_IN_FLIGHT = 32,
-    U65_READS_IN_FLIGHT = 64,
     SCALE_BYTES_IN_FLIGHT = 256,
-    BEAT_BYTES = 8,
 };
 
 /* Doubles, because the registers can describe more work than 64 bits count. */
 typedef struct load {
     double mac_cycles, output_cycles, macs;
-    double fetch_cycles, store_cycles; /* of the feature maps, on whichever port */
-    double port_cycles[NPUC_ETHOS_PORT_COUNT];
-    double read_bytes[NPUC_ETHOS_PORT_COUNT], written_bytes[NPUC_ETHOS_PORT_COUNT];
+    npuc_ethos_traffic traffic;
 } load;
 
 typedef enum output_work {
@@ -137,11 +131,6 @@ static double block_mac_cycles(const npuc_ethos_config *config, const npuc_ethos
            (double)(cycles * npuc_ceil_div(block.depth, micro.depth * kernel->cores));
 }
 
-static const npuc_ethos_port *port_of(const npuc_ethos_timing *timing, int region)
-{
-    return &timing->ports[timing->region_port[region]];
-}
-
 /* The stage takes all channels of a micro-block at once, used or not, and fetches their scale records anew
  * for each block. */
 static double block_output_cycles(const npuc_ethos_config *config, const npuc_ethos_timing *timing,
@@ -152,76 +141,7 @@ static double block_output_cycles(const npuc_ethos_config *config, const npuc_et
     if (!npuc_ethos_has_weights(kernel->code))
         return cycles;
     double trips = (double)block.depth * NPUC_ETHOS_SCALE_RECORD_BYTES / SCALE_BYTES_IN_FLIGHT;
-    return fmax(cycles, trips * port_of(timing, kernel->scales[0].region)->read_latency_cycles);
-}
-
-/* `count` transfers of `bytes` adjacent bytes each. */
-typedef struct traffic {
-    int region;
-    bool is_write;
-    double count;
-    int64_t bytes;
-} traffic;
-
-/* A transfer keeps the port busy for its data, but for at least a whole burst; or for its share of the
- * latency if too few bursts can be in flight to hide that. Returns the cycles. */
-static double add_traffic(load *total, const npuc_ethos_timing *timing, traffic moved, int bursts_in_flight)
-{
-    if (moved.bytes == 0)
-        return 0;
-    int index = timing->region_port[moved.region];
-    const npuc_ethos_port *port = &timing->ports[index];
-    double cycles = (double)npuc_max(moved.bytes, port->burst_bytes) / port->bytes_per_cycle;
-    if (bursts_in_flight > 0) {
-        double latency = moved.is_write ? port->write_latency_cycles : port->read_latency_cycles;
-        cycles =
-            fmax(cycles, (double)npuc_ceil_div(moved.bytes, port->burst_bytes) * latency / bursts_in_flight);
-    }
-    total->port_cycles[index] += moved.count * cycles;
-    (moved.is_write ? total->written_bytes : total->read_bytes)[index] += moved.count * (double)moved.bytes;
-    return moved.count * cycles;
-}
-
-static void add_range(load *total, const npuc_ethos_timing *timing, npuc_ethos_range range, bool is_write,
-                      double count)
-{
-    const npuc_ethos_port *port = port_of(timing, range.region);
-    add_traffic(total, timing, (traffic){range.region, is_write, count, range.size},
-                is_write ? port->max_writes : port->max_reads);
-}
-
-/* How one row of a block moves. Each of its bricks is one transfer. So is a row of NHWC if the block holds
- * whole pixels without padding channels; otherwise each pixel goes alone or, if it is that small, with those
- * that share its beat. The output stage yields 16 channels at a time, so deeper pixels are stored in pieces.
- */
-static traffic row_traffic(const npuc_ethos_feature_map *map, bool is_write, int64_t width, int64_t depth)
-{
-    int64_t bricks = npuc_ceil_div(depth, NPUC_ETHOS_BRICK_DEPTH), pixel_bytes = depth * map->element_bytes;
-    int64_t row_bytes = width * pixel_bytes, bytes = pixel_bytes;
-    bool is_packed = pixel_bytes == map->stride_x;
-    if (map->layout == NPUC_ETHOS_NHCWB16) {
-        bytes = width * NPUC_ETHOS_BRICK_DEPTH * map->element_bytes;
-        row_bytes = bricks * bytes;
-    } else if (is_write && bricks > 1) {
-        bytes = (int64_t)NPUC_ETHOS_BRICK_DEPTH * map->element_bytes;
-    } else if (is_packed && depth % NPUC_ETHOS_IFM_MICRO_DEPTH == 0) {
-        bytes = row_bytes;
-    } else if (is_packed && pixel_bytes < BEAT_BYTES) {
-        bytes = npuc_min(row_bytes, BEAT_BYTES);
-    }
-    return (traffic){map->region, is_write, (double)row_bytes / (double)bytes, bytes};
-}
-
-static void add_block_traffic(load *total, const npuc_ethos_config *config, const npuc_ethos_timing *timing,
-                              const npuc_ethos_feature_map *map, bool is_write, double count,
-                              npuc_ethos_block block)
-{
-    traffic moved =
-        row_traffic(map, is_write, npuc_min(block.width, map->width), npuc_min(block.depth, map->depth));
-    moved.count *= count * (double)npuc_min(block.height, map->height);
-    int reads_in_flight = config->product == NPUC_ETHOS_U55 ? U55_READS_IN_FLIGHT : U65_READS_IN_FLIGHT;
-    *(is_write ? &total->store_cycles : &total->fetch_cycles) +=
-        add_traffic(total, timing, moved, is_write ? reads_in_flight / 2 : reads_in_flight);
+    return fmax(cycles, trips * npuc_ethos_port_of(timing, kernel->scales[0].region)->read_latency_cycles);
 }
 
 /* The input positions that `outputs` read along one axis; each sub-kernel fetches its own. */
@@ -243,7 +163,8 @@ static void add_input(load *total, const npuc_ethos_config *config, const npuc_e
     for (int i = 0; i < 2; i++) {
         fetched.depth = slices.size[i];
         if (slices.count[i] > 0)
-            add_block_traffic(total, config, timing, &kernel->ifm, false, count * slices.count[i], fetched);
+            npuc_ethos_traffic_add_block(&total->traffic, config, timing, &kernel->ifm, false,
+                                         count * slices.count[i], fetched);
     }
 }
 
@@ -255,8 +176,8 @@ static void add_blocks(load *total, const npuc_ethos_config *config, const npuc_
     total->output_cycles += count * block_output_cycles(config, timing, kernel, block);
     add_input(total, config, timing, kernel, count, block);
     if (kernel->reads_ifm2)
-        add_block_traffic(total, config, timing, &kernel->ifm2, false, count, block);
-    add_block_traffic(total, config, timing, &kernel->ofm, true, count, block);
+        npuc_ethos_traffic_add_block(&total->traffic, config, timing, &kernel->ifm2, false, count, block);
+    npuc_ethos_traffic_add_block(&total->traffic, config, timing, &kernel->ofm, true, count, block);
     if (npuc_ethos_has_weights(kernel->code))
         total->macs += elements * kernel->window.height * kernel->window.width *
                        (kernel->code == NPUC_ETHOS_OP_CONV ? kernel->ifm.depth : 1);
@@ -280,8 +201,8 @@ static load measure_kernel(const npuc_ethos_config *config, const npuc_ethos_tim
     /* Nothing caches weights: each position of the block reads them all again. */
     double positions = (double)(rows.count[0] + rows.count[1]) * (columns.count[0] + columns.count[1]);
     for (int core = 0; core < kernel->cores && npuc_ethos_has_weights(kernel->code); core++) {
-        add_range(&total, timing, kernel->weights[core], false, positions);
-        add_range(&total, timing, kernel->scales[core], false, positions);
+        npuc_ethos_traffic_add_range(&total.traffic, timing, kernel->weights[core], false, positions);
+        npuc_ethos_traffic_add_range(&total.traffic, timing, kernel->scales[core], false, positions);
     }
     return total;
 }
@@ -297,9 +218,9 @@ static npuc_ethos_cost cost_of(const load *total, double cycles, double busy_cyc
     npuc_ethos_cost cost = {whole(cycles), whole(busy_cycles), whole(total->mac_cycles),
                             whole(total->output_cycles), .macs = whole(total->macs)};
     for (int port = 0; port < NPUC_ETHOS_PORT_COUNT; port++) {
-        cost.port_cycles[port] = whole(total->port_cycles[port]);
-        cost.read_bytes[port] = whole(total->read_bytes[port]);
-        cost.written_bytes[port] = whole(total->written_bytes[port]);
+        cost.port_cycles[port] = whole(total->traffic.port_cycles[port]);
+        cost.read_bytes[port] = whole(total->traffic.read_bytes[port]);
+        cost.written_bytes[port] = whole(total->traffic.written_bytes[port]);
     }
     return cost;
 }
@@ -307,10 +228,10 @@ static npuc_ethos_cost cost_of(const load *total, double cycles, double busy_cyc
 /* From asking for a block's inputs until its output is in memory, if nothing else took any time. */
 static double round_trip_cycles(const npuc_ethos_timing *timing, const npuc_ethos_kernel *kernel)
 {
-    int read = port_of(timing, kernel->ifm.region)->read_latency_cycles;
+    int read = npuc_ethos_port_of(timing, kernel->ifm.region)->read_latency_cycles;
     if (kernel->reads_ifm2)
-        read = (int)npuc_max(read, port_of(timing, kernel->ifm2.region)->read_latency_cycles);
-    return (double)read + port_of(timing, kernel->ofm.region)->write_latency_cycles;
+        read = (int)npuc_max(read, npuc_ethos_port_of(timing, kernel->ifm2.region)->read_latency_cycles);
+    return (double)read + npuc_ethos_port_of(timing, kernel->ofm.region)->write_latency_cycles;
 }
 
 npuc_ethos_cost npuc_ethos_kernel_cost(const npuc_ethos_config *config, const npuc_ethos_timing *timing,
@@ -321,16 +242,17 @@ npuc_ethos_cost npuc_ethos_kernel_cost(const npuc_ethos_config *config, const np
     double latency = round_trip_cycles(timing, kernel);
     /* Weights are read far ahead, so only the first of them are waited for. */
     double weight_latency = npuc_ethos_has_weights(kernel->code)
-                                ? port_of(timing, kernel->weights[0].region)->read_latency_cycles +
-                                      port_of(timing, kernel->ofm.region)->write_latency_cycles
+                                ? npuc_ethos_port_of(timing, kernel->weights[0].region)->read_latency_cycles +
+                                      npuc_ethos_port_of(timing, kernel->ofm.region)->write_latency_cycles
                                 : 0;
     double jobs = blocks * npuc_ethos_jobs_per_block(kernel);
     /* The output stage stores as it goes, so those two stages fill and drain as one. */
-    double fetch = total.fetch_cycles, sums = total.mac_cycles,
-           output = fmax(total.output_cycles, total.store_cycles);
-    double ports = fmax(total.port_cycles[0], total.port_cycles[1]);
+    double fetch = total.traffic.fetch_cycles, sums = total.mac_cycles,
+           output = fmax(total.output_cycles, total.traffic.store_cycles);
+    double ports = fmax(total.traffic.port_cycles[0], total.traffic.port_cycles[1]);
     /* Each stage holds one block, which bounds how many blocks can share a trip to memory and back. */
-    double trips = (blocks * latency + fetch + sums + total.output_cycles + total.store_cycles) / STAGES;
+    double trips =
+        (blocks * latency + fetch + sums + total.output_cycles + total.traffic.store_cycles) / STAGES;
     double busy = fmax(fmax(ports, trips), fmax(fetch, fmax(sums, output)));
 
     /* Whichever stage sets the pace starts after the first piece of those before it, and is followed by the
@@ -345,11 +267,12 @@ npuc_ethos_cost npuc_ethos_kernel_cost(const npuc_ethos_config *config, const np
 npuc_ethos_cost npuc_ethos_dma_cost(const npuc_ethos_timing *timing, const npuc_ethos_dma *dma)
 {
     load total = {0};
-    add_range(&total, timing, dma->source, false, 1);
+    npuc_ethos_traffic_add_range(&total.traffic, timing, dma->source, false, 1);
     if (!dma->to_shram)
-        add_range(&total, timing, dma->destination, true, 1);
-    double ports = fmax(total.port_cycles[0], total.port_cycles[1]);
-    int latency = port_of(timing, dma->source.region)->read_latency_cycles +
-                  (dma->to_shram ? 0 : port_of(timing, dma->destination.region)->write_latency_cycles);
+        npuc_ethos_traffic_add_range(&total.traffic, timing, dma->destination, true, 1);
+    double ports = fmax(total.traffic.port_cycles[0], total.traffic.port_cycles[1]);
+    int latency =
+        npuc_ethos_port_of(timing, dma->source.region)->read_latency_cycles +
+        (dma->to_shram ? 0 : npuc_ethos_port_of(timing, dma->destination.region)->write_latency_cycles);
     return cost_of(&total, ports + latency, ports);
 }

@@ -9,6 +9,7 @@ from bench.sections import (
     compile_memory,
     cpu,
     cpu_compile,
+    cycle_model,
     provider,
     run_memory,
     simulator,
@@ -36,5 +37,6 @@ SECTIONS: dict[str, Section] = {
     "cache-hit": cache_hit,
     "provider": provider,
     "simulator": simulator,
+    "cycle-model": cycle_model,
     "compile-memory": compile_memory,
 }

@@ -21,20 +21,24 @@ def ratio(model, configuration, optimise="Performance"):
 
 
 def require_agreement(groups):
-    groups["all"] = np.concatenate(list(groups.values()))
     for name, ratios in groups.items():
         error = np.mean(np.abs(np.subtract(ratios, 1)))
         spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
         print(f"{name}: {len(ratios)} streams, mean error {error:.1%}, ratio {spread}")
-    assert np.mean(np.abs(groups["all"] - 1)) < 0.15
-    assert np.all((groups["all"] > 0.5) & (groups["all"] < 2))
+        assert error < 0.15, name
+        assert min(ratios) > 0.5 and max(ratios) < 2, name
 
 
 def test_generated_networks():
     models = [
         tflite_models.generate(name) for name in ("cascade-int8", "residual_network-int8", "cascade-int16")
     ]
-    require_agreement({name: [ratio(model, name) for model in models] for name in vela.CONFIGURATIONS})
+    require_agreement(
+        {
+            family: [ratio(model, name) for name in vela.CONFIGURATIONS if family in name for model in models]
+            for family in ("u55", "u65")
+        }
+    )
 
 
 @pytest.mark.parametrize("name", ["conv_3_inputs-int8", "depthwise_stride_2-int8", "fully_connected-int8"])

@@ -115,6 +115,26 @@ static void a_port_is_not_used_twice_at_once(void **state)
     assert_int_equal(both.cycles, both.read_bytes[1]);
 }
 
+static void laps_say_where_the_time_went(void **state)
+{
+    (void)state;
+    sample_stream sample;
+    sample_stream_build(
+        &sample, "ethos-u55-128",
+        (sample_step[]){
+            ADD, RUN(KERNEL_WAIT, 0), RUN(DMA_START, 0), RUN(DMA_WAIT, 0), RUN(CONV, 0), ADD, {0}});
+    npuc_ethos_lap laps[2];
+    npuc_ethos_estimate estimate;
+    npuc_error err;
+    assert_ok(npuc_ethos_estimate_laps(&sample.stream, &timing, laps, 2, &estimate, &err), &err);
+    assert_int_equal(laps[0].end_cycle, command_bytes(1) + laps[0].cost.cycles);
+    assert_int_equal(laps[1].end_cycle, estimate.total.cycles - laps[0].cost.cycles);
+    assert_int_equal(laps[0].dma_wait_cycles, 0);
+    assert_int_equal(laps[1].dma_wait_cycles, 256 + 4);
+    assert_int_equal(npuc_ethos_bound_of(&laps[0].cost), NPUC_ETHOS_BOUND_OUTPUT);
+    assert_int_equal(npuc_ethos_bound_of(&laps[1].cost), NPUC_ETHOS_BOUND_AXI1);
+}
+
 static void the_listing_shows_each_operation(void **state)
 {
     (void)state;
@@ -156,6 +176,7 @@ int main(void)
         cmocka_unit_test(a_full_block_uses_every_mac),
         cmocka_unit_test(a_dma_runs_beside_an_operation_unless_it_is_awaited),
         cmocka_unit_test(a_port_is_not_used_twice_at_once),
+        cmocka_unit_test(laps_say_where_the_time_went),
         cmocka_unit_test(the_listing_shows_each_operation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
