@@ -65,6 +65,7 @@ def _figures(ours: float, theirs: float) -> tuple[Figure, Figure]:
 
 def _cycles(name: str, case: Case) -> Comparison:
     ours, theirs = case.ours, case.theirs
+    goal: float | None = CYCLE_GOALS.get(case.name, 1.02)
     notes = [
         f"SRAM port {ours.sram_port_bytes // KIB} / {theirs.sram_port_bytes // KIB} KiB",
         f"external port {ours.external_port_bytes // KIB} / {theirs.external_port_bytes // KIB} KiB",
@@ -73,10 +74,9 @@ def _cycles(name: str, case: Case) -> Comparison:
     if ours.cpu_nodes or theirs.cpu_nodes:
         notes.append(f"**without {ours.cpu_nodes} / {theirs.cpu_nodes} nodes on the CPU**")
     if ours.sram_bytes > theirs.sram_bytes:
-        notes.append("**over the SRAM budget**")
-    return Comparison(
-        name, "k", *case.pair("cycles", 1000), CYCLE_GOALS.get(case.name, 1.02), ", ".join(notes)
-    )
+        notes.append("**not judged: over the SRAM budget**")
+        goal = None
+    return Comparison(name, "k", *case.pair("cycles", 1000), goal, ", ".join(notes))
 
 
 def _sram(name: str, case: Case) -> Comparison:

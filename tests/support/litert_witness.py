@@ -8,7 +8,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from support.tflite_builder import TENSOR_TYPES, Builder, Tensor, pack_model, unpack_model
+from bench.tflite_writer import TENSOR_TYPES, Tensor
+from support.tflite_builder import Builder, pack_model, unpack_model
 
 DTYPES = {code: dtype for dtype, code in TENSOR_TYPES.items()}
 
@@ -119,3 +120,30 @@ def _restate_mul(builder, operator):
         builder.operator("MUL", inputs, builder.tensor(y.shape, y.dtype, 1.0, y.zero_point), "Mul"),
         y,
     )
+
+
+def sample_input(rng, slot, sample):
+    dtype, shape = np.dtype(slot["dtype"]), slot["shape"]
+    if dtype.kind == "f":
+        return rng.normal(0, 2, shape).astype(dtype)
+    if dtype.kind == "b" or dtype.itemsize > 2:
+        return rng.integers(0 if dtype.kind == "b" else -9, 2 if dtype.kind == "b" else 9, shape).astype(
+            dtype
+        )
+    return random_input(rng, dtype, shape, slot["quantization"][1], sample)
+
+
+def run_litert(model, sample=0, shapes=()):
+    """Random inputs of any type, and the outputs by name in the model's order. `shapes` resize the inputs."""
+    interpreter = Interpreter(model_content=model, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    for slot, shape in zip(interpreter.get_input_details(), shapes, strict=False):
+        interpreter.resize_tensor_input(slot["index"], shape)
+    interpreter.allocate_tensors()
+    rng, inputs = np.random.default_rng(sample), []
+    for slot in interpreter.get_input_details():
+        inputs.append(sample_input(rng, slot, sample))
+        interpreter.set_tensor(slot["index"], inputs[-1])
+    interpreter.invoke()
+    return inputs, {
+        slot["name"]: interpreter.get_tensor(slot["index"]) for slot in interpreter.get_output_details()
+    }

@@ -10,7 +10,8 @@ from itertools import product
 import numpy as np
 
 from support import tflite_models as models
-from support.tflite_builder import TENSOR_TYPES, Builder, pack_model, unpack_model
+from bench.tflite_writer import TENSOR_TYPES
+from support.tflite_builder import Builder, pack_model, unpack_model
 from support.vela_proof import ONE_BUILD, compile_builds
 
 TYPES = ("int8", "uint8", "int16")

@@ -1,4 +1,4 @@
-/* Imports an ONNX model, for the tests of the front end.
+/* Imports a model, for the tests of the front end.
  *
  *     import_onnx MODEL [--shape [NAME=]1x2x3]... ACTION...
  *
@@ -14,12 +14,12 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "frontend/onnx.h"
+#include "frontend/tflite.h"
 #include "ir/eval/evaluate.h"
 
 typedef struct session {
     npuc_arena arena;
-    npuc_onnx *model;
+    npuc_reader reader;
     npuc_graph *graph;
     npuc_error err;
 } session;
@@ -98,7 +98,7 @@ static void print_sources(const npuc_graph *graph)
 
 static void print_borrowed(const session *s)
 {
-    npuc_byte_ranges ranges = npuc_onnx_weight_bytes(s->model);
+    npuc_byte_ranges ranges = s->reader.format->bytes(s->reader.model).weights;
     size_t borrowed = 0, total = 0;
     NPUC_EACH_NODE (node, s->graph) {
         size_t size = npuc_node_is_constant(node) ? npuc_type_bytes(&node->type) : 0;
@@ -121,7 +121,10 @@ static npuc_status check_graph(session *s)
     NPUC_TRY(npuc_graph_verify(s->graph, &s->err));
     NPUC_EACH_NODE (node, s->graph) {
         bool converts = node->op == NPUC_OP_QUANTIZE || node->op == NPUC_OP_DEQUANTIZE;
-        if (npuc_node_is_work(node) && (node->sources.count != 1 || npuc_node_has_grids(node) != converts))
+        /* A .tflite has no operator that dequantizes an operand. */
+        bool is_implied = node->op == NPUC_OP_DEQUANTIZE && s->reader.format == &npuc_format_tflite;
+        if (npuc_node_is_work(node) &&
+            ((node->sources.count != 1 && !is_implied) || npuc_node_has_grids(node) != converts))
             return npuc_fail(&s->err, NPUC_INTERNAL, "node %u has no source, or grids that it should not",
                              node->id);
     }
@@ -138,17 +141,17 @@ static npuc_status import_and_act(session *s, char **arguments)
         shapes[shape_count++] = parse_shape(arguments[1]);
 
     npuc_log log = {write_log};
-    npuc_bound_inputs inputs;
-    NPUC_TRY(npuc_onnx_open(path, &s->model, &s->err));
-    NPUC_TRY(npuc_onnx_bind_inputs(s->model, shapes, shape_count, &log, &inputs, &s->err));
-    NPUC_TRY(npuc_onnx_import(s->model, &inputs, &log, &s->graph, &s->err));
+    NPUC_TRY(npuc_reader_open(path, &s->reader, &s->err));
+    NPUC_TRY(npuc_reader_import(&s->reader, shapes, shape_count, &log, &s->graph, &s->err));
     NPUC_TRY(check_graph(s));
     for (; *arguments != NULL; arguments++) {
         if (strcmp(*arguments, "--run") == 0) {
             NPUC_TRY(run(s, *++arguments));
         } else if (strcmp(*arguments, "--ranges") == 0) {
-            NPUC_TRY(write_ranges(s, *++arguments, "weights", npuc_onnx_weight_bytes(s->model)));
-            NPUC_TRY(write_ranges(s, *arguments, "structure", npuc_onnx_structure_bytes(s->model)));
+            NPUC_TRY(
+                write_ranges(s, *++arguments, "weights", s->reader.format->bytes(s->reader.model).weights));
+            NPUC_TRY(
+                write_ranges(s, *arguments, "structure", s->reader.format->bytes(s->reader.model).structure));
         } else if (strcmp(*arguments, "--operators") == 0) {
             print_operators(s->graph);
         } else if (strcmp(*arguments, "--sources") == 0) {
@@ -173,7 +176,7 @@ int main(int argc, char **argv)
     if (status != NPUC_OK)
         fprintf(stderr, "error: %s\nhint: %s\n", s.err.message, s.err.hint);
     npuc_graph_destroy(s.graph);
-    npuc_onnx_close(s.model);
+    npuc_reader_close(&s.reader);
     npuc_arena_release(&s.arena);
     if (status == NPUC_BAD_MODEL || status == NPUC_BAD_ARGUMENT || status == NPUC_IO_ERROR)
         return 1;

@@ -1,4 +1,4 @@
-/* Imports ONNX models and damaged copies of them, each of which must give an error message or a graph that
+/* Imports models and damaged copies of them, each of which must give an error message or a graph that
  * runs.
  *
  *     mutate_onnx SCRATCH_FILE SEED COPIES MODEL...
@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "frontend/onnx.h"
+#include "frontend/reader.h"
 #include "ir/eval/evaluate.h"
 #include "ir/eval/portable.h"
 
@@ -66,20 +66,17 @@ static npuc_status run_if_small(const npuc_graph *graph, npuc_error *err)
 
 static npuc_status import(const char *path, npuc_error *err)
 {
-    npuc_onnx *model = NULL;
+    npuc_reader reader = {0};
     npuc_graph *graph = NULL;
-    npuc_bound_inputs inputs;
-    npuc_status status = npuc_onnx_open(path, &model, err);
+    npuc_status status = npuc_reader_open(path, &reader, err);
     if (status == NPUC_OK)
-        status = npuc_onnx_bind_inputs(model, NULL, 0, NULL, &inputs, err);
-    if (status == NPUC_OK)
-        status = npuc_onnx_import(model, &inputs, NULL, &graph, err);
+        status = npuc_reader_import(&reader, NULL, 0, NULL, &graph, err);
     if (status == NPUC_OK)
         status = npuc_graph_verify(graph, err);
     if (status == NPUC_OK)
         status = run_if_small(graph, err);
     npuc_graph_destroy(graph);
-    npuc_onnx_close(model);
+    npuc_reader_close(&reader);
     return status;
 }
 
