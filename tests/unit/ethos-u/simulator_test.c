@@ -39,6 +39,8 @@ static void weights_are_those_in_memory_when_the_operation_runs(void **state)
         {"staged twice over", 3, {COPY(0, TRIPLING, 2, 0, RIG_WEIGHT_BYTES), STAGE_FROM(2, 0), STAGED_CONV}},
         {"replaced by run-time data", 3, {STAGE_FROM(0, RIG_WEIGHTS), STAGE_FROM(1, TRIPLING), STAGED_CONV}},
         {"partly replaced", 3, {STAGE_FROM(0, RIG_WEIGHTS), COPY(0, TRIPLING, 2, STAGE, 32), STAGED_CONV}},
+        {"staged in pieces", 3, {COPY(0, TRIPLING, 2, STAGE, 16), COPY(0, TRIPLING + 16, 2, STAGE + 16, RIG_WEIGHT_BYTES - 16), STAGED_CONV}},
+        {"the rest of a longer copy", 3, {COPY(0, TRIPLING - 64, 2, STAGE - 64, 512), COPY(0, 0, 2, STAGE - 64, 32), STAGED_CONV}},
         {"overwritten by an OFM", 3, {STAGE_FROM(0, RIG_WEIGHTS), OVERWRITE_STAGE, STAGED_CONV}},
         {"given by the caller", 3, {SET(WEIGHT_REGION, 1), SET(WEIGHT_BASE, TRIPLING), CONV}},
         {"scales given by the caller", 2, {CONV, SET(SCALE_REGION, 2), SET(SCALE_BASE, 3000), CONV}},
