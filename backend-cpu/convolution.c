@@ -2,6 +2,7 @@
 #include "backend-cpu/convolution.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/checked.h"
 
@@ -9,6 +10,8 @@ enum {
     MAX_FILTER_WEIGHTS = 1 << 22, /* keeps the kernels' scratch memory within 32 bits */
     TRANSPOSE_BLOCK = 64
 };
+
+#define MIN_REAL 0x1p-100f
 
 static bool describe_conv(const npuc_node *node, npuc_cpu_convolution *conv)
 {
@@ -43,17 +46,27 @@ static bool has_usable_weights(const npuc_node *node)
            npuc_type_elements(type) / type->dims[output_axis] <= MAX_FILTER_WEIGHTS;
 }
 
+bool npuc_cpu_describe_result(const npuc_node *node, npuc_q8_epilogue *epilogue)
+{
+    if (node->grid != NULL)
+        return npuc_q8_from_grid(node->grid, &epilogue->result);
+    epilogue->form = node->type.dtype == NPUC_I32 ? NPUC_FORM_INTEGERS : NPUC_FORM_REALS;
+    return true;
+}
+
 static bool describe_shapes(const npuc_node *node, npuc_cpu_convolution *conv)
 {
     if (!(node->op == NPUC_OP_CONV ? describe_conv(node, conv) : describe_matmul(node, conv)) ||
         !npuc_q8_from_grid(node->inputs[0].grid, &conv->image.input) ||
-        !npuc_q8_from_grid(node->grid, &conv->epilogue.result) || !has_usable_weights(node))
+        !npuc_cpu_describe_result(node, &conv->epilogue) || !has_usable_weights(node))
         return false;
     conv->input = npuc_node_input(node, 0);
     conv->result = node;
-    conv->epilogue.channels = (int32_t)node->type.dims[node->type.rank - 1];
+    conv->epilogue.pixel_stride = (int32_t)node->type.dims[node->type.rank - 1];
     conv->group_inputs = conv->image.channels / conv->groups;
-    conv->group_outputs = conv->epilogue.channels / conv->groups;
+    conv->group_outputs = conv->epilogue.pixel_stride / conv->groups;
+    conv->input_groups = (npuc_q8_groups){conv->groups, conv->group_inputs, 0};
+    conv->result_groups = (npuc_q8_groups){conv->groups, conv->group_outputs, 0};
     conv->taps = conv->image.y.window * conv->image.x.window;
     return node->input_count < 3 || npuc_node_is_constant(npuc_node_input(node, 2));
 }
@@ -70,35 +83,59 @@ static const uint8_t *transpose(npuc_arena *arena, const uint8_t *from, size_t r
     return to;
 }
 
-/* Sums the filter, and returns whether its numbers fit int8 with the zero point taken off. */
-static bool survey_weights(npuc_cpu_filter *filter, size_t count)
+typedef struct range {
+    int32_t min, max;
+} range;
+
+/* Sums the filter, and returns the range of its numbers, which includes 0. */
+static range survey_weights(npuc_cpu_filter *filter, size_t count)
 {
-    int32_t sum = 0, magnitudes = 0, spread = 0;
+    /* As unsigned bytes, for which the compiler finds the best instructions. */
+    uint8_t shift = filter->shift ^ 128, zero_point = (uint8_t)filter->zero_point ^ 128;
+    uint8_t min = zero_point, max = zero_point;
+    int32_t sum = 0, magnitudes = 0;
     for (size_t i = 0; i < count; i++) {
-        int32_t number = npuc_cpu_filter_weight(filter, i) - filter->zero_point;
-        sum += number;
-        magnitudes += number < 0 ? -number : number;
-        spread |= number - INT8_MIN;
+        uint8_t byte = (uint8_t)(filter->bytes[i] - shift);
+        min = byte < min ? byte : min;
+        max = byte > max ? byte : max;
+        sum += byte;
+        magnitudes += abs(byte - zero_point);
     }
+    sum -= (int32_t)count * zero_point;
     filter->positive_sum = ((int64_t)magnitudes + sum) / 2;
     filter->negative_sum = ((int64_t)magnitudes - sum) / 2;
-    return (spread & ~UINT8_MAX) == 0;
+    return (range){min - zero_point, max - zero_point};
+}
+
+static int32_t magnitude(range numbers, int32_t offset)
+{
+    return (int32_t)npuc_max(abs(numbers.min + offset), abs(numbers.max + offset));
 }
 
 static void describe_weights(const npuc_grid *grid, const uint8_t *bytes, npuc_cpu_convolution *conv)
 {
     size_t count = (size_t)conv->group_inputs * conv->taps;
     uint8_t shift = npuc_dtype_describe(grid->dtype)->max > INT8_MAX ? 128 : 0;
-    for (int32_t i = 0; i < conv->epilogue.channels; i++) {
+    int64_t largest_number = 1, largest_byte = 1;
+    for (int32_t i = 0; i < npuc_cpu_convolution_outputs(conv); i++) {
         conv->filters[i] = (npuc_cpu_filter){.bytes = bytes + i * count,
                                              .shift = shift,
                                              .zero_point = (int8_t)(npuc_grid_zero_point(grid, i) - shift)};
-        conv->has_weight_zero_points |= !survey_weights(&conv->filters[i], count);
+        range numbers = survey_weights(&conv->filters[i], count);
+        conv->has_weight_zero_points |= numbers.min < INT8_MIN || numbers.max > INT8_MAX;
+        largest_number = npuc_max(largest_number, magnitude(numbers, 0));
+        largest_byte = npuc_max(largest_byte, magnitude(numbers, conv->filters[i].zero_point));
     }
-    for (int32_t i = 0; i < conv->epilogue.channels && !conv->has_weight_zero_points; i++) {
+    conv->largest_weight = (int32_t)(conv->has_weight_zero_points ? largest_byte : largest_number);
+    for (int32_t i = 0; i < npuc_cpu_convolution_outputs(conv) && !conv->has_weight_zero_points; i++) {
         conv->filters[i].shift += (uint8_t)conv->filters[i].zero_point;
         conv->filters[i].zero_point = 0;
     }
+}
+
+static float result_scale(const npuc_node *node)
+{
+    return node->grid != NULL ? node->grid->scales[0] : 1;
 }
 
 /* A bias on the grid of the products joins their sum, if there is `room`. Any other is added as a float. */
@@ -116,7 +153,7 @@ static void describe_bias(const npuc_node *node, int32_t channel, double product
         }
         value *= scale;
     }
-    filter->real_bias = (float)(value / node->grid->scales[0]);
+    filter->real_bias = (float)(value / result_scale(node));
 }
 
 static bool describe_scaling(const npuc_node *node, int32_t channel, npuc_cpu_filter *filter)
@@ -124,34 +161,37 @@ static bool describe_scaling(const npuc_node *node, int32_t channel, npuc_cpu_fi
     int64_t largest_sum = NPUC_Q8_SPAN * (filter->positive_sum + filter->negative_sum);
     double product_scale =
         (double)node->inputs[0].grid->scales[0] * npuc_grid_scale(node->inputs[1].grid, channel);
-    filter->multiplier = (float)(product_scale / node->grid->scales[0]);
+    filter->multiplier = (float)(product_scale / result_scale(node));
     if (node->input_count > 2)
         describe_bias(node, channel, product_scale, INT32_MAX - largest_sum, filter);
+    if (node->grid == NULL) /* Helium flushes subnormals, and so they must not arise. */
+        return largest_sum <= INT32_MAX && isfinite(filter->multiplier) && filter->multiplier >= MIN_REAL &&
+               (filter->real_bias == 0 || fabsf(filter->real_bias) >= MIN_REAL);
     return largest_sum <= INT32_MAX &&
            npuc_q8_can_round(((double)largest_sum + fabs((double)filter->bias)) * filter->multiplier +
                              fabsf(filter->real_bias));
 }
 
-npuc_status npuc_cpu_convolution_describe(npuc_cpu_lowering *lowering, const npuc_node *node,
-                                          npuc_cpu_convolution **out_convolution)
+npuc_status npuc_cpu_convolution_describe(npuc_arena *arena, const npuc_node *node,
+                                          npuc_cpu_convolution **out_convolution, npuc_error *err)
 {
     *out_convolution = NULL;
-    npuc_cpu_convolution *conv = NPUC_NEW(lowering->scratch, npuc_cpu_convolution, 1);
+    npuc_cpu_convolution *conv = NPUC_NEW(arena, npuc_cpu_convolution, 1);
     if (conv == NULL)
-        return npuc_out_of_memory(lowering->err);
+        return npuc_out_of_memory(err);
     if (!describe_shapes(node, conv))
         return NPUC_OK;
 
-    size_t channels = (size_t)conv->epilogue.channels;
+    size_t channels = (size_t)npuc_cpu_convolution_outputs(conv);
     const uint8_t *bytes = npuc_node_input(node, 1)->data;
     if (stores_filters_as_columns(node))
-        bytes = transpose(lowering->scratch, bytes, (size_t)conv->group_inputs, channels);
-    conv->filters = NPUC_NEW(lowering->scratch, npuc_cpu_filter, channels);
+        bytes = transpose(arena, bytes, (size_t)conv->group_inputs, channels);
+    conv->filters = NPUC_NEW(arena, npuc_cpu_filter, channels);
     if (bytes == NULL || conv->filters == NULL)
-        return npuc_out_of_memory(lowering->err);
+        return npuc_out_of_memory(err);
 
     describe_weights(node->inputs[1].grid, bytes, conv);
-    for (int32_t i = 0; i < conv->epilogue.channels; i++) {
+    for (int32_t i = 0; i < npuc_cpu_convolution_outputs(conv); i++) {
         if (!describe_scaling(node, i, &conv->filters[i]))
             return NPUC_OK;
         conv->epilogue.has_real_bias |= conv->filters[i].real_bias != 0;
@@ -160,9 +200,9 @@ npuc_status npuc_cpu_convolution_describe(npuc_cpu_lowering *lowering, const npu
     return NPUC_OK;
 }
 
-int32_t npuc_cpu_convolution_depth(const npuc_cpu_convolution *conv, const npuc_cpu_tuning *tuning)
+int32_t npuc_cpu_convolution_outputs(const npuc_cpu_convolution *conv)
 {
-    return conv->has_weight_zero_points ? NPUC_DEPTH_WORDS : tuning->depth;
+    return conv->groups * conv->group_outputs;
 }
 
 int64_t npuc_cpu_convolution_pixels(const npuc_cpu_convolution *conv)

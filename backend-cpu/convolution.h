@@ -14,30 +14,43 @@ typedef struct npuc_cpu_filter {
     int8_t zero_point;
     int64_t positive_sum, negative_sum; /* of the numbers' magnitudes */
 
-    int32_t bias; /* A kernel may add a term of its own, modulo 2^32. */
+    int32_t bias;
     float real_bias, multiplier;
 } npuc_cpu_filter;
 
 typedef struct npuc_cpu_convolution {
     const npuc_node *input;
-    const npuc_node *residual; /* NULL unless an add has been fused */
+    const npuc_node *late_zero_point; /* NULL unless the input's zero point is computed at run time */
+    const npuc_node *residual;        /* NULL unless an add has been fused */
     const npuc_node *result;
+    npuc_cpu_place staging; /* If it has a slot, the result goes there and not to the node's. */
     npuc_q8_image image;
     npuc_q8_epilogue epilogue;
     int32_t groups, group_inputs, group_outputs, taps;
+    npuc_q8_groups input_groups, result_groups;
     npuc_cpu_filter *filters;
+    int32_t largest_weight;      /* the greatest magnitude of an npuc_cpu_filter_weight */
     bool has_weight_zero_points; /* Otherwise they are all 0, because every number fits int8. */
 } npuc_cpu_convolution;
 
-/* Describes a conv or matmul in the lowering's scratch arena, or yields NULL if it does not have this form.
- */
-NPUC_MUST_USE npuc_status npuc_cpu_convolution_describe(npuc_cpu_lowering *lowering, const npuc_node *node,
-                                                        npuc_cpu_convolution **out_convolution);
+/* Describes a conv or matmul in `arena`, or yields NULL if it does not have this form. Both operands need
+ * grids. Without one, the result is float32 or, if its type says so, the sums themselves. */
+NPUC_MUST_USE npuc_status npuc_cpu_convolution_describe(npuc_arena *arena, const npuc_node *node,
+                                                        npuc_cpu_convolution **out_convolution,
+                                                        npuc_error *err);
+
+/* Sets the form and the integers of a node's result. False if the kernels cannot write it. */
+bool npuc_cpu_describe_result(const npuc_node *node, npuc_q8_epilogue *epilogue);
+
+/* With the kernel that suits it best. */
+NPUC_MUST_USE npuc_status npuc_cpu_convolution_lower(npuc_cpu_lowering *lowering,
+                                                     const npuc_cpu_convolution *conv);
 
 /* How a kernel lays out the output channels: in runs that each take a whole number of vectors. */
 typedef struct npuc_cpu_channel_layout {
-    int32_t depth; /* of the kernel's dot */
+    npuc_q8_dot dot;
     int32_t run_channels, run_vectors;
+    bool keeps_weight_zero_points; /* in the products, to take them off afterwards */
 } npuc_cpu_channel_layout;
 
 /* Adds the other arguments to a step that has its kernel and its weights, and emits it. */
@@ -45,8 +58,7 @@ NPUC_MUST_USE npuc_status npuc_cpu_convolution_emit(npuc_cpu_lowering *lowering,
                                                     const npuc_cpu_convolution *conv,
                                                     npuc_cpu_channel_layout layout, npuc_cpu_step *step);
 
-/* The depth of the fastest dot that can take these weights. */
-int32_t npuc_cpu_convolution_depth(const npuc_cpu_convolution *conv, const npuc_cpu_tuning *tuning);
+int32_t npuc_cpu_convolution_outputs(const npuc_cpu_convolution *conv);
 int64_t npuc_cpu_convolution_pixels(const npuc_cpu_convolution *conv);
 
 static inline int8_t npuc_cpu_filter_weight(const npuc_cpu_filter *filter, size_t index)
@@ -61,6 +73,11 @@ NPUC_MUST_USE npuc_status npuc_cpu_lower_depthwise(npuc_cpu_lowering *lowering,
                                                    const npuc_cpu_convolution *conv);
 NPUC_MUST_USE npuc_status npuc_cpu_lower_winograd(npuc_cpu_lowering *lowering,
                                                   const npuc_cpu_convolution *conv);
-NPUC_MUST_USE npuc_status npuc_cpu_lower_gemm(npuc_cpu_lowering *lowering, npuc_cpu_convolution *conv);
+NPUC_MUST_USE npuc_status npuc_cpu_lower_gemm(npuc_cpu_lowering *lowering, const npuc_cpu_convolution *conv);
+
+/* The matrix-product kernel's parameters, and all of its step but the arguments. Does not read the filters.
+ */
+void npuc_cpu_plan_gemm(const npuc_cpu_convolution *conv, const npuc_cpu_tuning *tuning,
+                        npuc_gemm_q8_params *out_params, npuc_cpu_step *out_step);
 
 #endif

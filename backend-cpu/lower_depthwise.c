@@ -19,7 +19,8 @@ static bool plan_kernel(const npuc_cpu_convolution *conv, const npuc_cpu_tuning 
                         npuc_depthwise_q8_params *p)
 {
     const npuc_q8_axis *y = &conv->image.y, *x = &conv->image.x;
-    int64_t depth = npuc_cpu_convolution_depth(conv, tuning), dots = npuc_ceil_div(x->window, depth);
+    npuc_q8_dot dot = conv->has_weight_zero_points ? NPUC_DOT_WORDS : tuning->depthwise_dot;
+    int64_t depth = npuc_q8_dot_depth(dot), dots = npuc_ceil_div(x->window, depth);
     int64_t column_step = dots == 1 ? x->stride : greatest_common_divisor(x->stride, depth * x->dilation);
     int64_t ring_rows = (int64_t)(y->window - 1) * y->dilation + 1;
     int64_t pixel_columns = x->stride / column_step,
@@ -30,7 +31,7 @@ static bool plan_kernel(const npuc_cpu_convolution *conv, const npuc_cpu_tuning 
     int64_t ring_columns = (width - 1) * pixel_columns + more_columns + 1;
     *p = (npuc_depthwise_q8_params){.image = conv->image,
                                     .epilogue = conv->epilogue,
-                                    .depth = (int32_t)depth,
+                                    .dot = dot,
                                     .dots = (int32_t)dots,
                                     .patch_height = (int32_t)npuc_min(PATCH_HEIGHT, y->output),
                                     .patch_width = (int32_t)width,
@@ -51,11 +52,12 @@ bool npuc_cpu_suits_depthwise(const npuc_cpu_convolution *conv, const npuc_cpu_t
 static void pack_filter(const npuc_depthwise_q8_params *p, const npuc_cpu_filter *filter, void *block,
                         int32_t lane)
 {
-    npuc_dtype dtype = p->depth == NPUC_DEPTH_BYTES ? NPUC_I8 : NPUC_I16;
+    int32_t depth = npuc_q8_dot_depth(p->dot);
+    npuc_dtype dtype = depth == NPUC_DEPTH_BYTES ? NPUC_I8 : NPUC_I16;
     int32_t width = p->image.x.window;
     for (int32_t tap = 0; tap < p->image.y.window * width; tap++) {
-        int32_t column = tap % width, dot = tap / width * p->dots + column / p->depth;
-        npuc_element_set_integer(block, dtype, (dot * NPUC_LANES + lane) * p->depth + column % p->depth,
+        int32_t column = tap % width, dot = tap / width * p->dots + column / depth;
+        npuc_element_set_integer(block, dtype, (dot * NPUC_LANES + lane) * depth + column % depth,
                                  npuc_cpu_filter_weight(filter, (size_t)tap) - filter->zero_point);
     }
 }
@@ -83,6 +85,6 @@ npuc_status npuc_cpu_lower_depthwise(npuc_cpu_lowering *lowering, const npuc_cpu
     for (int32_t i = 0; i < image->channels; i++)
         pack_filter(&p, &conv->filters[i], (uint8_t *)bytes + i / NPUC_LANES * block_bytes, i % NPUC_LANES);
 
-    npuc_cpu_channel_layout layout = {p.depth, image->channels, (int32_t)blocks};
+    npuc_cpu_channel_layout layout = {p.dot, image->channels, (int32_t)blocks};
     return npuc_cpu_convolution_emit(lowering, conv, layout, &step);
 }

@@ -1,4 +1,4 @@
-/* Sets up kernels/winograd_q8.c, for CPUs whose fastest exact product is that of int16. */
+/* Sets up kernels/winograd_q8.c, for CPUs whose products of int16 are not much slower than those of bytes. */
 #include "backend-cpu/convolution.h"
 
 #include "base/checked.h"
@@ -55,13 +55,15 @@ static bool is_plain_three(const npuc_q8_axis *axis)
 
 bool npuc_cpu_suits_winograd(const npuc_cpu_convolution *conv, const npuc_cpu_tuning *tuning)
 {
-    if (npuc_cpu_convolution_depth(conv, tuning) != NPUC_DEPTH_WORDS || tuning->far_bytes == 0 ||
-        conv->groups != 1 || !is_plain_three(&conv->image.y) || !is_plain_three(&conv->image.x) ||
-        conv->group_inputs < MIN_INPUT_CHANNELS || conv->group_inputs > MAX_INPUT_CHANNELS)
+    if (tuning->words.macs_per_cycle == 0 || conv->groups != 1 || !is_plain_three(&conv->image.y) ||
+        !is_plain_three(&conv->image.x) || conv->group_inputs < MIN_INPUT_CHANNELS ||
+        conv->group_inputs > MAX_INPUT_CHANNELS)
         return false;
     int64_t direct_macs =
         npuc_cpu_convolution_pixels(conv) * TAPS * conv->group_inputs * padded_outputs(conv);
-    return equivalent_macs(conv) < direct_macs && sums_are_recoverable(conv);
+    return equivalent_macs(conv) * tuning->bytes.macs_per_cycle <
+               direct_macs * tuning->words.macs_per_cycle &&
+           sums_are_recoverable(conv);
 }
 
 static void plan_kernel(const npuc_cpu_convolution *conv, const npuc_cpu_tuning *tuning,
@@ -73,14 +75,15 @@ static void plan_kernel(const npuc_cpu_convolution *conv, const npuc_cpu_tuning 
     int64_t pairs = chunks * chunk_pairs;
     int32_t row_bytes = (int32_t)npuc_round_up(2 * chunk_pairs, NPUC_LANES) * 2;
     int64_t tiles = count_tiles(&conv->image);
-    int32_t tile_rows = npuc_cpu_choose_tile_rows(tuning, tiles);
+    int32_t tile_rows = npuc_cpu_choose_tile_rows(&tuning->words, tiles);
     int64_t wanted_rows =
         npuc_max(MIN_PANEL_ROWS, tuning->far_bytes / NPUC_WINOGRAD_POINTS / (chunks * row_bytes));
     npuc_cpu_panels panels = npuc_cpu_cut_panels(tiles, tile_rows, wanted_rows);
     *p = (npuc_winograd_q8_params){
         .image = conv->image,
         .epilogue = conv->epilogue,
-        .tile = {NPUC_DEPTH_WORDS, tile_rows, 1},
+        .tile = {NPUC_DOT_WORDS, tile_rows, 1, 1},
+        .outputs = conv->group_outputs,
         .blocks = (int32_t)(padded_outputs(conv) / NPUC_LANES),
         .pairs = (int32_t)pairs,
         .chunk_pairs = (int32_t)chunk_pairs,
@@ -117,7 +120,7 @@ npuc_status npuc_cpu_lower_winograd(npuc_cpu_lowering *lowering, const npuc_cpu_
 {
     npuc_winograd_q8_params p;
     npuc_cpu_step step = {.cost_cycles =
-                              (uint64_t)(equivalent_macs(conv) / lowering->tuning->macs_per_cycle)};
+                              (uint64_t)(equivalent_macs(conv) / lowering->tuning->words.macs_per_cycle)};
     plan_kernel(conv, lowering->tuning, &p, &step.spec);
     step.shared_items = (uint32_t)npuc_min(p.blocks, SHARED_BLOCKS);
 
@@ -129,6 +132,6 @@ npuc_status npuc_cpu_lower_winograd(npuc_cpu_lowering *lowering, const npuc_cpu_
         pack_filter(conv->filters[i], (size_t)conv->group_inputs, (size_t)p.pairs,
                     (int8_t *)bytes + i / NPUC_LANES * block_bytes + i % NPUC_LANES * NPUC_DEPTH_WORDS);
 
-    npuc_cpu_channel_layout layout = {NPUC_DEPTH_WORDS, conv->group_outputs, p.blocks};
+    npuc_cpu_channel_layout layout = {NPUC_DOT_WORDS, conv->group_outputs, p.blocks};
     return npuc_cpu_convolution_emit(lowering, conv, layout, &step);
 }

@@ -7,16 +7,24 @@ enum {
 };
 
 /* A tile is as large as the registers allow. A vector takes one of AVX-512's 32, two of AVX2's 16, and four
- * of SSE2's 16, Neon's 32 or Helium's 8. Only the row for AVX2 rests on measurements of these kernels. */
+ * of SSE2's 16 or Neon's 32. Only the row for AVX2 rests on measurements of these kernels. */
 /* clang-format off */
 static const npuc_cpu_tuning tunings[NPUC_CPU_LEVEL_COUNT] = {
-    /*                            depth             rows   vectors crossed MACs near      far */
-    [NPUC_CPU_X86_64]          = {NPUC_DEPTH_WORDS, 2, 2,  1,      0,      12,  16 * KIB, 256 * KIB},
-    [NPUC_CPU_AVX2]            = {NPUC_DEPTH_WORDS, 4, 5,  1,      4,      26,  16 * KIB, 256 * KIB},
-    [NPUC_CPU_AVX512_VNNI]     = {NPUC_DEPTH_BYTES, 7, 14, 2,      0,      100, 16 * KIB, 512 * KIB},
-    [NPUC_CPU_AARCH64]         = {NPUC_DEPTH_WORDS, 2, 3,  1,      0,      4,   16 * KIB, 256 * KIB},
-    [NPUC_CPU_AARCH64_DOTPROD] = {NPUC_DEPTH_WORDS, 2, 3,  1,      0,      4,   16 * KIB, 256 * KIB},
-    [NPUC_CPU_CORTEX_M55]      = {NPUC_DEPTH_WORDS, 1, 1,  1,      0,      1,   2 * KIB,  0},
+    /*                             dot                 rows   vectors run MACs   depthwise          near      far */
+    [NPUC_CPU_X86_64]          = {{NPUC_DOT_UNSIGNED,  2, 2,  1,      1,  9},
+                                  {NPUC_DOT_WORDS,     2, 2,  1,      1,  12},   NPUC_DOT_WORDS,    16 * KIB, 256 * KIB},
+    [NPUC_CPU_AVX2]            = {{NPUC_DOT_SHORT,     4, 5,  1,      4,  32},
+                                  {NPUC_DOT_WORDS,     4, 5,  1,      1,  26},   NPUC_DOT_WORDS,    16 * KIB, 256 * KIB},
+    [NPUC_CPU_AVX_VNNI]        = {{NPUC_DOT_UNSIGNED,  5, 6,  1,      1,  58},
+                                  {NPUC_DOT_WORDS,     5, 6,  1,      1,  29},   NPUC_DOT_UNSIGNED, 24 * KIB, 512 * KIB},
+    [NPUC_CPU_AVX512_VNNI]     = {{NPUC_DOT_UNSIGNED,  7, 14, 2,      1,  100},
+                                  {0},                                           NPUC_DOT_UNSIGNED, 16 * KIB, 512 * KIB},
+    [NPUC_CPU_AARCH64]         = {{NPUC_DOT_SYMMETRIC, 3, 4,  1,      1,  5},
+                                  {NPUC_DOT_WORDS,     4, 5,  1,      1,  4},    NPUC_DOT_WORDS,    16 * KIB, 256 * KIB},
+    [NPUC_CPU_AARCH64_DOTPROD] = {{NPUC_DOT_SIGNED,    4, 5,  1,      4,  13},
+                                  {0},                                           NPUC_DOT_SIGNED,   16 * KIB, 256 * KIB},
+    [NPUC_CPU_CORTEX_M55]      = {{NPUC_DOT_LONG,      2, 3,  1,      1,  5},
+                                  {0},                                           NPUC_DOT_WORDS,    2 * KIB,  0},
 };
 /* clang-format on */
 
@@ -31,10 +39,10 @@ static int64_t tiling_cost(int64_t total_rows, int64_t tile_rows)
     return npuc_ceil_div(total_rows, tile_rows) * (32 * tile_rows + 8);
 }
 
-int32_t npuc_cpu_choose_tile_rows(const npuc_cpu_tuning *tuning, int64_t total_rows)
+int32_t npuc_cpu_choose_tile_rows(const npuc_cpu_tiling *tiling, int64_t total_rows)
 {
-    int64_t tile_rows = npuc_min(tuning->max_tile_rows, total_rows);
-    for (int64_t rows = tile_rows - 1; rows >= tuning->min_tile_rows; rows--)
+    int64_t tile_rows = npuc_min(tiling->max_rows, total_rows);
+    for (int64_t rows = tile_rows - 1; rows >= tiling->min_rows; rows--)
         if (tiling_cost(total_rows, rows) < tiling_cost(total_rows, tile_rows))
             tile_rows = rows;
     return (int32_t)tile_rows;

@@ -1,26 +1,32 @@
-/* backend-cpu/tuning.h: how each CPU level cuts a convolution into tiles and panels. No choice made from this
- * table changes a result. */
+/* backend-cpu/tuning.h: how each CPU level cuts an 8-bit convolution into tiles and panels. No choice made
+ * from this table changes a result. */
 #ifndef NPUC_BACKEND_CPU_TUNING_H
 #define NPUC_BACKEND_CPU_TUNING_H
 
 #include "backend-cpu/kernels/parameters.h"
 #include "runtime/cpu_level.h"
 
+/* One way to multiply matrices. */
+typedef struct npuc_cpu_tiling {
+    npuc_q8_dot dot;
+    int32_t min_rows, max_rows, vectors;
+    int32_t run_steps;      /* where the number of steps allows */
+    int32_t macs_per_cycle; /* roughly; 0 if this way is never used */
+} npuc_cpu_tiling;
+
 typedef struct npuc_cpu_tuning {
-    int32_t depth; /* of the fastest exact dot product */
-    int32_t min_tile_rows, max_tile_rows, tile_vectors;
-    int32_t crossed_tile_rows; /* 0 where crossed tiles are no faster */
-    int32_t macs_per_cycle;    /* roughly */
+    npuc_cpu_tiling bytes, words; /* for gemm_q8 and for winograd_q8 */
+    npuc_q8_dot depthwise_dot;
 
     /* Scratch memory that stays in the first level of cache, and in the second. Without a second, nothing is
-     * prefetched, and no scratch memory is spent on saving arithmetic. */
+     * prefetched, and scratch memory is kept small. */
     int32_t near_bytes, far_bytes;
 } npuc_cpu_tuning;
 
 const npuc_cpu_tuning *npuc_cpu_tuning_of(npuc_cpu_level level);
 
 /* The height of tile that computes `total_rows` with few surplus rows. */
-int32_t npuc_cpu_choose_tile_rows(const npuc_cpu_tuning *tuning, int64_t total_rows);
+int32_t npuc_cpu_choose_tile_rows(const npuc_cpu_tiling *tiling, int64_t total_rows);
 
 typedef struct npuc_cpu_panels {
     int32_t rows; /* of each: a multiple of the tile's, which the last panel need not fill */

@@ -12,7 +12,9 @@
 /* The first name of each level is its own. */
 static const char *const names[NPUC_CPU_LEVEL_COUNT][14] = {
     [NPUC_CPU_X86_64] = {"x86-64", "x86-64-v1", "x86-64-v2", "x64", "amd64", "sse2"},
-    [NPUC_CPU_AVX2] = {"avx2", "x86-64-v3", "haswell", "skylake", "alderlake", "znver2", "znver3"},
+    [NPUC_CPU_AVX2] = {"avx2", "x86-64-v3", "haswell", "skylake", "znver2", "znver3"},
+    [NPUC_CPU_AVX_VNNI] = {"avx-vnni", "avxvnni", "avx2-vnni", "alderlake", "raptorlake", "meteorlake",
+                           "sierraforest"},
     [NPUC_CPU_AVX512_VNNI] = {"avx512-vnni", "avx512vnni", "avx512", "vnni", "cascadelake", "icelake",
                               "sapphirerapids", "znver4", "znver5"},
     [NPUC_CPU_AARCH64] = {"aarch64", "arm64", "armv8-a", "neon", "cortex-a35", "cortex-a53", "cortex-a57",
@@ -50,7 +52,7 @@ npuc_status npuc_cpu_level_parse(const char *name, npuc_cpu_level *out_level, np
 
     npuc_nearest nearest = {.word = word};
     npuc_nearest_offer(&nearest, "host");
-    for (npuc_cpu_level level = 0; level <= NPUC_CPU_CORTEX_M55; level++) {
+    for (npuc_cpu_level level = 0; level <= NPUC_CPU_AVX_VNNI; level++) {
         for (const char *const *known = names[level]; *known != NULL; known++) {
             if (strcmp(word, *known) == 0) {
                 *out_level = level;
@@ -63,8 +65,9 @@ npuc_status npuc_cpu_level_parse(const char *name, npuc_cpu_level *out_level, np
         npuc_error_set(err, NPUC_BAD_ARGUMENT, "unknown CPU '%s'; did you mean '%s'?", name, nearest.best);
     else
         npuc_error_set(err, NPUC_BAD_ARGUMENT, "unknown CPU '%s'", name);
-    return npuc_error_hint(err, "the CPUs are host, x86-64, avx2, avx512-vnni, aarch64 (cortex-a53), "
-                                "aarch64-dotprod (cortex-a55) and cortex-m55 (cortex-m85)");
+    return npuc_error_hint(err,
+                           "the CPUs are host, x86-64, avx2, avx-vnni, avx512-vnni, aarch64 (cortex-a53), "
+                           "aarch64-dotprod (cortex-a55) and cortex-m55 (cortex-m85)");
 }
 
 #if defined(__x86_64__)
@@ -78,7 +81,9 @@ npuc_cpu_level npuc_cpu_level_host(void)
     bool has_vnni = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                     __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
                     __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni");
-    return has_vnni ? NPUC_CPU_AVX512_VNNI : NPUC_CPU_AVX2;
+    return has_vnni                            ? NPUC_CPU_AVX512_VNNI
+           : __builtin_cpu_supports("avxvnni") ? NPUC_CPU_AVX_VNNI
+                                               : NPUC_CPU_AVX2;
 }
 
 #elif defined(__aarch64__)
@@ -94,5 +99,10 @@ npuc_cpu_level npuc_cpu_level_host(void)
 
 bool npuc_cpu_level_runs_on_host(npuc_cpu_level level)
 {
+#if defined(__x86_64__)
+    /* Only some CPUs with AVX-512 VNNI have this encoding of it as well. */
+    if (level == NPUC_CPU_AVX_VNNI && npuc_cpu_level_host() == NPUC_CPU_AVX512_VNNI)
+        return __builtin_cpu_supports("avxvnni");
+#endif
     return npuc_cpu_level_includes(npuc_cpu_level_host(), level);
 }

@@ -1,8 +1,9 @@
 # Builds every kernel to bitcode, and the support routines to an object, for every CPU level.
 # Leaves the files in `embedded_files`, and their list for library.c in embedded.inc.
-set(levels X86_64 AVX2 AVX512_VNNI AARCH64 AARCH64_DOTPROD CORTEX_M55)
+set(levels X86_64 AVX2 AVX_VNNI AVX512_VNNI AARCH64 AARCH64_DOTPROD CORTEX_M55)
 set(flags_X86_64 --target=x86_64-unknown-linux-gnu -march=x86-64)
 set(flags_AVX2 --target=x86_64-unknown-linux-gnu -march=x86-64-v3)
+set(flags_AVX_VNNI ${flags_AVX2} -mavxvnni)
 # Gathers and scatters are microcoded on many cores, and Bochs, which tests this level, refuses some valid ones.
 set(flags_AVX512_VNNI --target=x86_64-unknown-linux-gnu -march=x86-64-v4 -mavx512vnni -mprefer-vector-width=512
                       -mno-gather -mno-scatter)

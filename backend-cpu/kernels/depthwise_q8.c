@@ -10,18 +10,18 @@ INLINE u32x16 interleave_columns(const parameters *p, const u8x16 columns[NPUC_D
 {
     bool is_signed = p->image.input.is_signed;
     u8x32 first_pairs = ZIP(columns[0], columns[1]);
-    if (p->depth == NPUC_DEPTH_WORDS)
+    if (p->dot == NPUC_DOT_WORDS)
         return BITS(u32x16,
                     is_signed ? CONVERT(i16x32, BITS(i8x32, first_pairs)) : CONVERT(i16x32, first_pairs));
     u32x16 lanes = BITS(u32x16, ZIP(BITS(i16x16, first_pairs), BITS(i16x16, ZIP(columns[2], columns[3]))));
-    return is_signed ? lanes ^ 0x80808080 : lanes;
+    return npuc_q8_dot_shift(p->dot, is_signed) != 0 ? lanes ^ 0x80808080 : lanes;
 }
 
 INLINE u32x16 gather_columns(const parameters *p, const uint8_t *line, int32_t left, bool may_be_padding)
 {
     const npuc_q8_image *image = &p->image;
     u8x16 columns[NPUC_DEPTH_BYTES];
-    UNROLLED_FOR (int32_t i = 0; i < p->depth; i++) {
+    UNROLLED_FOR (int32_t i = 0; i < npuc_q8_dot_depth(p->dot); i++) {
         int32_t column = left + i * image->x.dilation;
         if (may_be_padding && !is_inside(column, image->x.input))
             columns[i] = (uint8_t)image->input.zero_point;
@@ -43,7 +43,7 @@ INLINE void gather_row(const parameters *p, u32x16 *to, const uint8_t *image_sta
         return;
     }
     const uint8_t *line = image_start + (size_t)row * image->x.input * image->channels;
-    int32_t inner_columns = greater(image->x.input - (p->depth - 1) * image->x.dilation, 0);
+    int32_t inner_columns = greater(image->x.input - (npuc_q8_dot_depth(p->dot) - 1) * image->x.dilation, 0);
     ROLLED_FOR (int32_t i = 0; i < p->ring_columns; i++) {
         int32_t column = left + i * p->column_step;
         if (__builtin_expect(is_inside(column, inner_columns), true))
@@ -63,13 +63,13 @@ INLINE void convolve_row(const parameters *p, const u32x16 *ring, const u32x16 *
         rows[i] = ring + (size_t)((top + i * y->dilation) % (uint32_t)p->ring_rows) * p->ring_columns;
 
     size_t pixel_step = (size_t)(x->stride / p->column_step),
-           dot_step = p->depth * x->dilation / p->column_step;
+           dot_step = npuc_q8_dot_depth(p->dot) * x->dilation / p->column_step;
     ROLLED_FOR (size_t pixel = 0; pixel < width; pixel++) {
         u32x16 sums = offsets;
         UNROLLED_FOR (int32_t i = 0; i < y->window; i++)
             UNROLLED_FOR (int32_t j = 0; j < p->dots; j++)
                 sums =
-                    dot(sums, rows[i][pixel * pixel_step + j * dot_step], weights[i * p->dots + j], p->depth);
+                    dot(sums, rows[i][pixel * pixel_step + j * dot_step], weights[i * p->dots + j], p->dot);
         finish_pixel(&p->epilogue, to, first_pixel + pixel, sums);
     }
 }

@@ -1,4 +1,4 @@
-/* backend-cpu/kernels/epilogue.h: turns sums of products into 8-bit results. A residual that is added here
+/* backend-cpu/kernels/epilogue.h: turns sums of products into results. A residual that is added here
  * gives the bits that the add kernel would, because both use add_quantized. */
 #ifndef NPUC_BACKEND_CPU_KERNELS_EPILOGUE_H
 #define NPUC_BACKEND_CPU_KERNELS_EPILOGUE_H
@@ -16,43 +16,78 @@ INLINE u8x16 add_quantized(f32x16 centred_a, const uint8_t *b, const npuc_q8_sum
     return round_to_bytes(reals, &sum->result);
 }
 
+INLINE int32_t input_zero_point(const npuc_q8_image *image, void *const *args)
+{
+    if (!image->has_late_zero_point)
+        return image->input.zero_point;
+    const uint8_t *byte = args[NPUC_CONV_ZERO_POINT];
+    return image->input.is_signed ? (int8_t)*byte : *byte;
+}
+
+/* What the sums start from. Short sums are taken around the zero point, and so need nothing to make up for
+ * it. */
+INLINE u32x16 load_offsets(const npuc_q8_image *image, int32_t dot, void *const *args,
+                           const npuc_q8_channels *channels)
+{
+    u32x16 offsets = LOAD(u32x16, channels->offsets);
+    if (!image->has_late_zero_point)
+        return offsets;
+    int32_t zero_point = input_zero_point(image, args) + npuc_q8_dot_shift(dot, image->input.is_signed);
+    return offsets * (uint32_t)(dot == NPUC_DOT_SHORT ? 0 : zero_point);
+}
+
 /* Where 16 channels of a convolution go, and how they are scaled. */
 typedef struct destination {
     const uint8_t *residual;
     uint8_t *result;
+    size_t start;         /* in elements */
     int32_t first, total; /* of the group's channels */
     f32x16 multipliers, real_biases;
 } destination;
 
-/* For the channels from `first` on, in the group that starts at `group_first` and has `total`. */
-INLINE destination make_destination(void *const *args, const npuc_q8_channels *channels, int32_t group_first,
+/* For the channels from `first` on, in the group that starts at `group_start` and has `total`. */
+INLINE destination make_destination(void *const *args, const npuc_q8_channels *channels, size_t group_start,
                                     int32_t first, int32_t total)
 {
-    return (destination){.residual = (const uint8_t *)args[NPUC_CONV_RESIDUAL] + group_first + first,
-                         .result = (uint8_t *)args[NPUC_CONV_RESULT] + group_first + first,
+    return (destination){.residual = args[NPUC_CONV_RESIDUAL],
+                         .result = args[NPUC_CONV_RESULT],
+                         .start = group_start + (size_t)first,
                          .first = first,
                          .total = total,
                          .multipliers = LOAD(f32x16, channels->multipliers),
                          .real_biases = LOAD(f32x16, channels->real_biases)};
 }
 
+INLINE void store_wide_lanes(const destination *to, size_t at, u32x16 lanes)
+{
+    uint32_t *result = (uint32_t *)to->result + to->start + at;
+    if (to->total % NPUC_LANES == 0 || to->total - to->first >= NPUC_LANES)
+        STORE(u32x16, result, lanes);
+    else
+        __builtin_memcpy(result, &lanes, (uint32_t)to->total % NPUC_LANES * sizeof *result);
+}
+
 /* `sums` includes the offsets. */
 INLINE void finish_pixel(const npuc_q8_epilogue *epilogue, const destination *to, size_t pixel, u32x16 sums)
 {
-    size_t at = pixel * (size_t)epilogue->channels;
+    size_t at = pixel * (size_t)epilogue->pixel_stride;
     f32x16 reals = CONVERT(f32x16, BITS(i32x16, sums)) * to->multipliers;
     if (epilogue->has_real_bias)
         reals += to->real_biases;
+    if (epilogue->form != NPUC_FORM_BYTES) {
+        store_wide_lanes(to, at, epilogue->form == NPUC_FORM_REALS ? BITS(u32x16, reals) : sums);
+        return;
+    }
 
     const npuc_q8 *q8 = &epilogue->result;
     u8x16 bytes;
     if (epilogue->has_residual) {
         reals = clamp_reals(reals, (float)(q8->min - q8->zero_point), (float)(q8->max - q8->zero_point));
-        bytes = add_quantized(round_reals(reals), to->residual + at, &epilogue->residual);
+        bytes = add_quantized(round_reals(reals), to->residual + to->start + at, &epilogue->residual);
     } else {
         bytes = round_to_bytes(reals, q8);
     }
-    store_lanes(to->result + at, bytes, to->first, to->total);
+    store_lanes(to->result + to->start + at, bytes, to->first, to->total);
 }
 
 #endif

@@ -1,5 +1,5 @@
 /* backend-cpu/kernels/isa_avx2.h: a vector is two AVX2 registers. Part of vector.h.
- * There is no dot product of bytes here, because vpmaddubsw saturates. */
+ * Only AVX-VNNI has a dot of bytes here; short_sums.h is how plain AVX2 multiplies them. */
 #ifndef NPUC_BACKEND_CPU_KERNELS_ISA_AVX2_H
 #define NPUC_BACKEND_CPU_KERNELS_ISA_AVX2_H
 
@@ -7,13 +7,40 @@
 
 #define LOW_HALF(vector) __builtin_shufflevector(vector, vector, EVERY_8(0, 1))
 #define HIGH_HALF(vector) __builtin_shufflevector(vector, vector, EVERY_8(8, 1))
+#define JOIN_HALVES(low, high) __builtin_shufflevector(low, high, EVERY_8(0, 1))
+
+/* Applies a function of three registers to each half. */
+#define BY_HALVES(function, a, b, c)                                                                 \
+    (u32x16) JOIN_HALVES(function((__m256i)LOW_HALF(a), (__m256i)LOW_HALF(b), (__m256i)LOW_HALF(c)), \
+                         function((__m256i)HIGH_HALF(a), (__m256i)HIGH_HALF(b), (__m256i)HIGH_HALF(c)))
+
+INLINE __m256i dot_half_words(__m256i sums, __m256i activations, __m256i weights)
+{
+#if defined(__AVXVNNI__)
+    return _mm256_dpwssd_avx_epi32(sums, activations, weights);
+#else
+    return _mm256_add_epi32(sums, _mm256_madd_epi16(activations, weights));
+#endif
+}
 
 #define HAS_DOT_WORDS
 INLINE u32x16 dot_words(u32x16 sums, u32x16 activations, u32x16 weights)
 {
-    __m256i low = _mm256_madd_epi16((__m256i)LOW_HALF(activations), (__m256i)LOW_HALF(weights));
-    __m256i high = _mm256_madd_epi16((__m256i)HIGH_HALF(activations), (__m256i)HIGH_HALF(weights));
-    return sums + (u32x16)__builtin_shufflevector(low, high, EVERY_8(0, 1));
+    return BY_HALVES(dot_half_words, sums, activations, weights);
+}
+
+#if defined(__AVXVNNI__)
+#define HAS_DOT_UNSIGNED
+INLINE u32x16 dot_unsigned(u32x16 sums, u32x16 activations, u32x16 weights)
+{
+    return BY_HALVES(_mm256_dpbusd_avx_epi32, sums, activations, weights);
+}
+#endif
+
+#define HAS_SUM_BYTES
+INLINE u32x8 sum_bytes(u8x32 bytes)
+{
+    return (u32x8)_mm256_sad_epu8((__m256i)bytes, _mm256_setzero_si256());
 }
 
 #define HAS_ROUND_REALS

@@ -11,8 +11,8 @@ INLINE u32x16 dot_words(u32x16 sums, u32x16 activations, u32x16 weights)
     return (u32x16)_mm512_dpwssd_epi32((__m512i)sums, (__m512i)activations, (__m512i)weights);
 }
 
-#define HAS_DOT_BYTES
-INLINE u32x16 dot_bytes(u32x16 sums, u32x16 activations, u32x16 weights)
+#define HAS_DOT_UNSIGNED
+INLINE u32x16 dot_unsigned(u32x16 sums, u32x16 activations, u32x16 weights)
 {
     return (u32x16)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)activations, (__m512i)weights);
 }

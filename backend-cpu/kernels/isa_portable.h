@@ -17,14 +17,48 @@ INLINE u32x16 dot_words(u32x16 sums, u32x16 activations, u32x16 weights)
 }
 #endif
 
-#ifndef HAS_DOT_BYTES
-/* Adds to each lane the products of its four uint8 activations and its four int8 weights. Sums wrap. */
-INLINE u32x16 dot_bytes(u32x16 sums, u32x16 activations, u32x16 weights)
+/* Every other int8 of a vector, as int16. */
+INLINE u32x16 even_bytes(u32x16 lanes)
 {
-    i16x32 weight_pairs = BITS(i16x32, weights);
-    i16x32 even_weights = BITS(i16x32, weights << 8) >> 8, odd_weights = weight_pairs >> 8;
-    sums = dot_words(sums, activations & 0x00FF00FF, BITS(u32x16, even_weights));
-    return dot_words(sums, activations >> 8 & 0x00FF00FF, BITS(u32x16, odd_weights));
+    return BITS(u32x16, BITS(i16x32, lanes << 8) >> 8);
+}
+
+INLINE u32x16 odd_bytes(u32x16 lanes)
+{
+    return BITS(u32x16, BITS(i16x32, lanes) >> 8);
+}
+
+#ifndef HAS_DOT_UNSIGNED
+/* Adds to each lane the products of its four uint8 activations and its four int8 weights. Sums wrap. */
+INLINE u32x16 dot_unsigned(u32x16 sums, u32x16 activations, u32x16 weights)
+{
+    sums = dot_words(sums, activations & 0x00FF00FF, even_bytes(weights));
+    return dot_words(sums, activations >> 8 & 0x00FF00FF, odd_bytes(weights));
+}
+#endif
+
+#ifndef HAS_DOT_SIGNED
+/* Likewise for int8 activations. `is_symmetric` promises that no weight is -128. */
+INLINE u32x16 dot_signed(u32x16 sums, u32x16 activations, u32x16 weights, bool is_symmetric)
+{
+    (void)is_symmetric;
+    sums = dot_words(sums, even_bytes(activations), even_bytes(weights));
+    return dot_words(sums, odd_bytes(activations), odd_bytes(weights));
+}
+#endif
+
+/* Adds the products of 16 pairs of int8, which LLVM knows for one instruction of Helium. The sum wraps. */
+INLINE uint32_t dot_long(uint32_t sum, i8x16 activations, i8x16 weights)
+{
+    return sum + (uint32_t)__builtin_reduce_add(CONVERT(i32x16, activations) * CONVERT(i32x16, weights));
+}
+
+#ifndef HAS_SUM_BYTES
+/* Numbers that add up to the sum of the bytes. */
+INLINE u32x8 sum_bytes(u8x32 bytes)
+{
+    u32x8 pairs = (BITS(u32x8, bytes) & 0x00FF00FF) + (BITS(u32x8, bytes) >> 8 & 0x00FF00FF);
+    return (pairs & UINT16_MAX) + (pairs >> 16);
 }
 #endif
 

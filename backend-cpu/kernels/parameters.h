@@ -2,7 +2,7 @@
  * that it packs for them. Freestanding. Every field has 32 bits, so there is no padding on any CPU.
  *
  * Tensors are dense, 8-bit and channels-last. A vector has 16 lanes of 32 bits on every CPU, and each lane is
- * one channel. A `dot` multiplies `depth` pairs of elements in each lane and adds them to it. */
+ * one channel. A dot multiplies a few pairs of elements for each lane and adds them to it. */
 #ifndef NPUC_BACKEND_CPU_KERNELS_PARAMETERS_H
 #define NPUC_BACKEND_CPU_KERNELS_PARAMETERS_H
 
@@ -11,8 +11,10 @@
 enum {
     NPUC_LANES = 16,
     NPUC_VECTOR_BYTES = 64,
-    NPUC_DEPTH_WORDS = 2, /* int16 times int16 */
-    NPUC_DEPTH_BYTES = 4, /* uint8 times int8; signed activations are raised by 128 */
+    NPUC_DEPTH_WORDS = 2, /* the elements of a lane */
+    NPUC_DEPTH_BYTES = 4,
+    NPUC_DEPTH_LONG = 16,
+    NPUC_MAX_RUN_STEPS = 8,
     NPUC_MAX_TILE_ROWS = 14,
     NPUC_MAX_TILE_VECTORS = 2,
     NPUC_MAX_DEPTHWISE_DOTS = 32,
@@ -20,6 +22,31 @@ enum {
     NPUC_WINOGRAD_INPUTS = 6,
     NPUC_WINOGRAD_POINTS = NPUC_WINOGRAD_INPUTS * NPUC_WINOGRAD_INPUTS
 };
+
+/* Weights are signed in all of these. Activations of the other signedness are moved by 128. */
+typedef enum npuc_q8_dot {
+    NPUC_DOT_WORDS,     /* 2 int16 */
+    NPUC_DOT_UNSIGNED,  /* 4 uint8 */
+    NPUC_DOT_SHORT,     /* 4 uint8, summed in 16 bits where that is safe; see short_sums.h */
+    NPUC_DOT_SIGNED,    /* 4 int8 */
+    NPUC_DOT_SYMMETRIC, /* 4 int8, and no weight is -128 */
+    NPUC_DOT_LONG       /* 16 int8, for one lane at a time */
+} npuc_q8_dot;
+
+static inline int32_t npuc_q8_dot_depth(int32_t dot)
+{
+    return dot == NPUC_DOT_WORDS  ? NPUC_DEPTH_WORDS
+           : dot == NPUC_DOT_LONG ? NPUC_DEPTH_LONG
+                                  : NPUC_DEPTH_BYTES;
+}
+
+/* What a dot adds to the activations before it multiplies them. */
+static inline int32_t npuc_q8_dot_shift(int32_t dot, int32_t input_is_signed)
+{
+    if (dot == NPUC_DOT_WORDS)
+        return 0;
+    return (input_is_signed ? 128 : 0) - (dot >= NPUC_DOT_SIGNED ? 128 : 0);
+}
 
 /* The integers of one tensor. */
 typedef struct npuc_q8 {
@@ -35,6 +62,7 @@ typedef struct npuc_q8_image {
     int32_t batches, channels; /* of the input */
     npuc_q8_axis y, x;
     npuc_q8 input;
+    int32_t has_late_zero_point; /* The input's is an argument, and the offsets are for a zero point of 1. */
 } npuc_q8_image;
 
 /* result = round(a * a_multiplier + b * b_multiplier), where a and b are less their zero points. */
@@ -43,10 +71,16 @@ typedef struct npuc_q8_sum {
     float a_multiplier, b_multiplier;
 } npuc_q8_sum;
 
-/* How sums of products become a tensor: round((float)(products + offset) * multiplier + real_bias), and then,
- * if there is a residual, that as the `a` of a sum. */
+typedef enum npuc_q8_form {
+    NPUC_FORM_BYTES,   /* round(real), and then, if there is a residual, that as the `a` of a sum */
+    NPUC_FORM_REALS,   /* real = (float)integer * multiplier + real_bias */
+    NPUC_FORM_INTEGERS /* integer = products + offset */
+} npuc_q8_form;
+
+/* How sums of products become a tensor. */
 typedef struct npuc_q8_epilogue {
-    int32_t channels;
+    int32_t form;
+    int32_t pixel_stride; /* in elements */
     int32_t has_real_bias, has_residual;
     npuc_q8 result;
     npuc_q8_sum residual;
@@ -59,38 +93,56 @@ typedef struct npuc_q8_channels {
     int16_t weight_zero_points[NPUC_LANES][NPUC_DEPTH_WORDS];
 } npuc_q8_channels;
 
-/* The arguments of the three convolution kernels. Without a residual, the result is passed in its place. */
+/* The arguments of the three convolution kernels. The result stands in for those that are not used. */
 enum {
     NPUC_CONV_INPUT,
     NPUC_CONV_WEIGHTS,
     NPUC_CONV_CHANNELS,
+    NPUC_CONV_ZERO_POINT,
     NPUC_CONV_RESIDUAL,
     NPUC_CONV_RESULT,
     NPUC_CONV_ARG_COUNT
 };
 
-/* The sums that stay in registers. */
+/* The sums that stay in registers. A step is one dot, and a run the steps of one turn of the inner loop. */
 typedef struct npuc_q8_tile {
-    int32_t depth, rows, vectors;
-    int32_t is_crossed; /* as tile.h explains; only with NPUC_DEPTH_WORDS */
+    int32_t dot, rows, vectors, run_steps;
 } npuc_q8_tile;
 
-/* A panel is a run of pixels, a block is tile.vectors of output channels, and a step is one dot.
- * Weights are int8[groups][blocks][steps][tile.vectors][16][depth], and an element's position along steps and
- * depth is that of (window y, window x, channel). An item is one block of one panel. */
+/* Where the groups of a tensor start. They lie along two axes, as the batches and heads of attention do. */
+typedef struct npuc_q8_groups {
+    int32_t inner_count, inner_stride, outer_stride;
+} npuc_q8_groups;
+
+/* The part of a run that is multiplied at once. See short_sums.h. */
+typedef struct npuc_short_piece {
+    uint32_t activations_at, vector;
+    uint32_t factors; /* twice the same int16 */
+} npuc_short_piece;
+
+typedef struct npuc_short_sums {
+    int32_t distance_limit, centre_limit;
+    int32_t chunk_runs;  /* whose weights stay in the first level of cache */
+    int32_t list_pieces; /* the room for the pieces of one chunk of one tile */
+    int32_t starts_at, corrections_at, counts_at, lists_at; /* in the scratch memory */
+} npuc_short_sums;
+
+/* A panel is a run of pixels, and a block is tile.vectors of output channels. Weights are
+ * int8[groups][blocks][steps][tile.vectors][16][depth], and an element's position along steps and depth is
+ * that of (window y, window x, channel). `image.channels` is the distance from one pixel to the next. An item
+ * is one block of one group of one panel. */
 typedef struct npuc_gemm_q8_params {
     npuc_q8_image image;
     npuc_q8_epilogue epilogue;
     npuc_q8_tile tile;
-    int32_t groups, blocks, steps;
-    int32_t has_weight_zero_points; /* only with NPUC_DEPTH_WORDS */
-    int32_t widens_ahead;           /* a block's weights become int16 once, and not in every tile */
+    int32_t groups, group_inputs, group_outputs;
+    npuc_q8_groups input_groups, result_groups;
+    int32_t blocks, steps;
+    int32_t has_weight_zero_points;
     int32_t prefetches_weights, prefetches_residual;
     int32_t panel_rows, row_bytes;
-    int32_t last_tile_rows; /* fewer than tile.rows, or 0 if the last tile is like the others */
-
-    /* Offsets in the scratch memory, which starts with the sums of a panel. */
-    int32_t row_terms_at, panel_at, weights_at;
+    int32_t row_sums_at, panel_at; /* in the scratch memory, which starts with the sums of a panel */
+    npuc_short_sums short_sums;
 } npuc_gemm_q8_params;
 
 /* Weights are int8[blocks][pairs][9][16][2], for pairs of input channels. A panel's rows are 4x4 patches of
@@ -99,7 +151,7 @@ typedef struct npuc_winograd_q8_params {
     npuc_q8_image image;
     npuc_q8_epilogue epilogue;
     npuc_q8_tile tile;
-    int32_t blocks, pairs;
+    int32_t outputs, blocks, pairs;
     int32_t chunk_pairs; /* whose weights are transformed at a time; divides `pairs` */
     int32_t has_weight_zero_points;
     int32_t panel_rows, row_bytes;
@@ -117,7 +169,7 @@ typedef struct npuc_winograd_q8_params {
 typedef struct npuc_depthwise_q8_params {
     npuc_q8_image image;
     npuc_q8_epilogue epilogue;
-    int32_t depth, dots;
+    int32_t dot, dots;
     int32_t patch_height, patch_width;
     int32_t column_step;             /* dots start only at multiples of this many columns */
     int32_t ring_rows, ring_columns; /* the vectors in the scratch memory */

@@ -1,11 +1,4 @@
-/* backend-cpu/kernels/tile.h: the inner loop of every matrix product.
- *
- * A crossed tile uses Winograd's inner product. For two steps with activations a, b and weights v, w,
- *
- *     a v + b w = (a + w) (b + v) - a b - v w.
- *
- * The last two terms belong to a row and to a channel, so the caller takes them off beforehand. This trades
- * half of the multiplications for additions, for which AVX2 cores have more ports. */
+/* backend-cpu/kernels/tile.h: the inner loop of a matrix product whose sums stay in registers. */
 #ifndef NPUC_BACKEND_CPU_KERNELS_TILE_H
 #define NPUC_BACKEND_CPU_KERNELS_TILE_H
 
@@ -14,14 +7,10 @@
 typedef uint32_t __attribute__((aligned(1), may_alias)) lane;
 
 typedef struct tile_operands {
-    const uint8_t *activations; /* for each row, one lane for each step */
+    const uint8_t *activations; /* for each row, the elements of each step */
     size_t row_bytes;
     const uint8_t *weights; /* for each step, the tile's vectors */
-    int32_t steps;          /* even if the tile is crossed */
-
-    /* If set, the weights are int8 and half as long, and become int16 as they are read. */
-    bool widens_weights;
-    i16x32 weight_zero_points[NPUC_MAX_TILE_VECTORS];
+    int32_t steps;          /* a whole number of runs */
 
     /* Memory that is needed soon, of which each step prefetches `upcoming_step_bytes` more. */
     const uint8_t *upcoming;
@@ -48,85 +37,73 @@ INLINE void vacate_registers(void)
 #endif
 }
 
-INLINE i16x32 widen_weights(const uint8_t *from, i16x32 zero_points)
+INLINE void prefetch_run(const uint8_t *from, size_t size_bytes)
 {
-    return CONVERT(i16x32, LOAD(i8x32, from)) - zero_points;
+    UNROLLED_FOR (size_t at = 0; at < size_bytes; at += NPUC_VECTOR_BYTES)
+        __builtin_prefetch(from + at, 0, 2);
 }
 
-INLINE void load_weights(const npuc_q8_tile *tile, const tile_operands *operands, size_t step,
-                         tile_row out_weights)
+/* A run of four steps is one load, from which Arm's dot product picks a lane by itself. */
+INLINE u32x16 broadcast_activations(const npuc_q8_tile *tile, const uint8_t *run, size_t step)
 {
-    UNROLLED_FOR (int32_t vector = 0; vector < tile->vectors; vector++) {
-        size_t index = step * tile->vectors + vector;
-        if (operands->widens_weights)
-            out_weights[vector] = BITS(u32x16, widen_weights(operands->weights + index * sizeof(i8x32),
-                                                             operands->weight_zero_points[vector]));
-        else
-            out_weights[vector] = LOAD(u32x16, operands->weights + index * sizeof(u32x16));
-    }
+    if (tile->run_steps == sizeof(u32x4) / sizeof(lane))
+        return LOAD(u32x4, run)[step];
+    return LOAD(lane, run + step * sizeof(lane));
 }
 
-INLINE u32x16 broadcast_activations(const tile_operands *operands, int32_t row, size_t step)
+INLINE void multiply_run(const npuc_q8_tile *tile, const tile_operands *operands, size_t first,
+                         tile_row *sums)
 {
-    return LOAD(lane, operands->activations + row * operands->row_bytes + step * sizeof(lane));
-}
-
-INLINE void multiply_step(const npuc_q8_tile *tile, const tile_operands *operands, size_t step,
-                          tile_row *sums)
-{
-    tile_row weights;
-    load_weights(tile, operands, step, weights);
-    UNROLLED_FOR (int32_t row = 0; row < tile->rows; row++) {
-        u32x16 activations = broadcast_activations(operands, row, step);
+    UNROLLED_FOR (size_t step = 0; step < (size_t)tile->run_steps; step++) {
+        tile_row weights;
         UNROLLED_FOR (int32_t vector = 0; vector < tile->vectors; vector++)
-            sums[row][vector] = dot(sums[row][vector], activations, weights[vector], tile->depth);
-    }
-}
-
-INLINE u32x16 add_words(u32x16 a, u32x16 b)
-{
-    return BITS(u32x16, BITS(i16x32, a) + BITS(i16x32, b));
-}
-
-INLINE void multiply_crossed_steps(const npuc_q8_tile *tile, const tile_operands *operands, size_t step,
-                                   tile_row *sums)
-{
-    tile_row v, w;
-    load_weights(tile, operands, step, v);
-    load_weights(tile, operands, step + 1, w);
-    UNROLLED_FOR (int32_t row = 0; row < tile->rows; row++) {
-        u32x16 a = broadcast_activations(operands, row, step),
-               b = broadcast_activations(operands, row, step + 1);
-        UNROLLED_FOR (int32_t vector = 0; vector < tile->vectors; vector++)
-            sums[row][vector] =
-                dot_words(sums[row][vector], add_words(a, w[vector]), add_words(b, v[vector]));
+            weights[vector] = ((const u32x16 *)operands->weights)[(first + step) * tile->vectors + vector];
+        UNROLLED_FOR (int32_t row = 0; row < tile->rows; row++) {
+            u32x16 activations = broadcast_activations(
+                tile, operands->activations + row * operands->row_bytes + first * sizeof(lane), step);
+            UNROLLED_FOR (int32_t vector = 0; vector < tile->vectors; vector++)
+                sums[row][vector] = dot(sums[row][vector], activations, weights[vector], tile->dot);
+        }
     }
 }
 
 /* Adds the products to `sums`, which has the tile's rows. */
 INLINE void multiply_tile(const npuc_q8_tile *tile, const tile_operands *operands, tile_row *sums)
 {
-    ROLLED_FOR (size_t step = 0; step < (size_t)operands->steps; step += tile->is_crossed ? 2 : 1) {
-        if (operands->upcoming_step_bytes > 0)
-            __builtin_prefetch(operands->upcoming + step * operands->upcoming_step_bytes, 0, 2);
-        if (tile->is_crossed)
-            multiply_crossed_steps(tile, operands, step, sums);
-        else
-            multiply_step(tile, operands, step, sums);
+    ROLLED_FOR (size_t step = 0; step < (size_t)operands->steps; step += (size_t)tile->run_steps) {
+        prefetch_run(operands->upcoming + step * operands->upcoming_step_bytes,
+                     tile->run_steps * operands->upcoming_step_bytes);
+        multiply_run(tile, operands, step, sums);
     }
 }
 
-/* Returns the term a b of a row of `count` int16, after it has filled the row's last vector with zeros. */
-INLINE uint32_t settle_crossed_row(uint8_t *activations, int32_t count)
+enum {
+    LONG_TILE_LANES = 2 /* A long dot sums into a scalar register, and Helium can use eight of those. */
+};
+
+/* For long dots, and a tile of one vector. Stores `offsets` and the products in `out_sums[rows][16]`. */
+INLINE void multiply_long_tile(const npuc_q8_tile *tile, const tile_operands *operands,
+                               const uint32_t *offsets, uint32_t *out_sums)
 {
-    const i16x32 positions = {EVERY_16(0, 1), EVERY_16(16, 1)};
-    size_t whole = (size_t)count / 32, rest = (size_t)count % 32;
-    u32x16 *vectors = (u32x16 *)activations, sums = 0;
-    if (rest > 0)
-        vectors[whole] &= BITS(u32x16, positions < (int16_t)rest);
-    for (size_t i = 0; i < whole + (rest > 0); i++)
-        sums = dot_words(sums, vectors[i], BITS(u32x16, BITS(u64x8, vectors[i]) >> 32));
-    return __builtin_reduce_add(sums);
+    ROLLED_FOR (size_t first = 0; first < NPUC_LANES; first += LONG_TILE_LANES) {
+        uint32_t sums[NPUC_MAX_TILE_ROWS][LONG_TILE_LANES];
+        UNROLLED_FOR (int32_t row = 0; row < tile->rows; row++)
+            UNROLLED_FOR (size_t i = 0; i < LONG_TILE_LANES; i++)
+                sums[row][i] = offsets[first + i];
+
+        const i8x16 *weights = __builtin_assume_aligned((const i8x16 *)operands->weights + first, 16);
+        ROLLED_FOR (size_t step = 0; step < (size_t)operands->steps; step++) {
+            UNROLLED_FOR (int32_t row = 0; row < tile->rows; row++) {
+                i8x16 activations =
+                    ((const i8x16 *)(operands->activations + row * operands->row_bytes))[step];
+                UNROLLED_FOR (size_t i = 0; i < LONG_TILE_LANES; i++)
+                    sums[row][i] = dot_long(sums[row][i], activations, weights[step * NPUC_LANES + i]);
+            }
+        }
+        UNROLLED_FOR (int32_t row = 0; row < tile->rows; row++)
+            UNROLLED_FOR (size_t i = 0; i < LONG_TILE_LANES; i++)
+                out_sums[row * NPUC_LANES + first + i] = sums[row][i];
+    }
 }
 
 #endif

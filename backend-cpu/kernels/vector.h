@@ -29,6 +29,8 @@ typedef VECTOR(16, int16_t) i16x16;
 typedef VECTOR(32, int16_t) i16x32;
 typedef VECTOR(16, int32_t) i32x16;
 typedef VECTOR(16, uint32_t) u32x16;
+typedef VECTOR(4, uint32_t) u32x4;
+typedef VECTOR(8, uint32_t) u32x8;
 typedef VECTOR(8, uint64_t) u64x8;
 typedef VECTOR(16, float) f32x16;
 
@@ -81,6 +83,12 @@ INLINE u8x16 max_bytes(u8x16 a, u8x16 b, bool is_signed)
                      : __builtin_elementwise_max(a, b);
 }
 
+INLINE u8x16 min_bytes(u8x16 a, u8x16 b, bool is_signed)
+{
+    return is_signed ? BITS(u8x16, __builtin_elementwise_min(BITS(i8x16, a), BITS(i8x16, b)))
+                     : __builtin_elementwise_min(a, b);
+}
+
 /* Stores the lanes from `first` on of a run of `total` bytes. Only the last vector of a run can be short, so
  * both sizes are constants. */
 INLINE void store_lanes(uint8_t *to, u8x16 bytes, int32_t first, int32_t total)
@@ -103,13 +111,19 @@ INLINE f32x16 clamp_reals(f32x16 reals, float low, float high)
 #include "backend-cpu/kernels/isa_avx512_vnni.h"
 #elif defined(__AVX2__)
 #include "backend-cpu/kernels/isa_avx2.h"
+#elif defined(__aarch64__)
+#include "backend-cpu/kernels/isa_neon.h"
 #endif
 #include "backend-cpu/kernels/isa_portable.h"
 
-INLINE u32x16 dot(u32x16 sums, u32x16 activations, u32x16 weights, int32_t depth)
+/* For the dots whose elements fill a lane. */
+INLINE u32x16 dot(u32x16 sums, u32x16 activations, u32x16 weights, int32_t kind)
 {
-    return depth == NPUC_DEPTH_BYTES ? dot_bytes(sums, activations, weights)
-                                     : dot_words(sums, activations, weights);
+    if (kind == NPUC_DOT_WORDS)
+        return dot_words(sums, activations, weights);
+    if (kind == NPUC_DOT_UNSIGNED)
+        return dot_unsigned(sums, activations, weights);
+    return dot_signed(sums, activations, weights, kind == NPUC_DOT_SYMMETRIC);
 }
 
 #endif

@@ -69,8 +69,8 @@ INLINE corner locate_tile(const npuc_q8_image *image, uint32_t tile)
 }
 
 /* 16 channels of one tile's inputs. `halfway` holds them between the two axes. */
-INLINE void transform_input_tile(const parameters *p, const uint8_t *input, corner at, i16x16 *halfway,
-                                 uint8_t *to)
+INLINE void transform_input_tile(const parameters *p, const uint8_t *input, uint8_t zero_point, corner at,
+                                 i16x16 *halfway, uint8_t *to)
 {
     const npuc_q8_image *image = &p->image;
     ROLLED_FOR (int32_t i = 0; i < INPUTS; i++) {
@@ -78,7 +78,7 @@ INLINE void transform_input_tile(const parameters *p, const uint8_t *input, corn
         i16x16 d[INPUTS];
         UNROLLED_FOR (int32_t j = 0; j < INPUTS; j++) {
             int32_t column = at.x + j - image->x.pad_before;
-            u8x16 bytes = (uint8_t)image->input.zero_point;
+            u8x16 bytes = zero_point;
             if (is_inside(row, image->y.input) && is_inside(column, image->x.input)) {
                 size_t pixel = ((size_t)at.batch * image->y.input + row) * image->x.input + column;
                 bytes = LOAD(u8x16, input + pixel * image->channels);
@@ -92,16 +92,18 @@ INLINE void transform_input_tile(const parameters *p, const uint8_t *input, corn
         transform_inputs(&halfway[j * INPUTS], to + j * point_bytes, INPUTS * point_bytes);
 }
 
-INLINE void transform_panel(const parameters *p, const uint8_t *input, uint8_t *scratch, uint32_t first_tile,
+INLINE void transform_panel(const parameters *p, void *const *args, uint8_t *scratch, uint32_t first_tile,
                             uint32_t rows)
 {
+    const uint8_t *input = args[NPUC_CONV_INPUT];
+    uint8_t zero_point = (uint8_t)input_zero_point(&p->image, args);
     ROLLED_FOR (uint32_t row = 0; row < rows; row++) {
         corner at = locate_tile(&p->image, first_tile + row);
         uint8_t *to = scratch + p->panel_at + (size_t)row * p->row_bytes;
         ROLLED_FOR (size_t channel = 0; channel < (size_t)p->image.channels; channel += NPUC_LANES) {
             size_t chunk = channel / (2 * (size_t)p->chunk_pairs),
                    within = channel % (2 * (size_t)p->chunk_pairs);
-            transform_input_tile(p, input + channel, at, (i16x16 *)scratch,
+            transform_input_tile(p, input + channel, zero_point, at, (i16x16 *)scratch,
                                  to + chunk * POINTS * p->panel_point_bytes + 2 * within);
         }
     }
@@ -197,9 +199,10 @@ INLINE void convolve_block(const parameters *p, void *const *args, uint8_t *scra
         multiply_chunk(p, scratch, pair, rows, weights + (pair + p->chunk_pairs) * pair_bytes);
     }
 
-    destination to = make_destination(args, channels, 0, (int32_t)block * NPUC_LANES, p->epilogue.channels);
+    destination to = make_destination(args, channels, 0, (int32_t)block * NPUC_LANES, p->outputs);
+    u32x16 offsets = load_offsets(&p->image, NPUC_DOT_WORDS, args, channels);
     ROLLED_FOR (uint32_t row = 0; row < rows; row++)
-        finish_tile(p, &to, LOAD(u32x16, channels->offsets), locate_tile(&p->image, first_tile + row),
+        finish_tile(p, &to, offsets, locate_tile(&p->image, first_tile + row),
                     scratch + p->sums_at + row * sizeof(u32x16), (u32x16 *)scratch);
 }
 
@@ -217,7 +220,7 @@ void npuc_kernel_winograd_q8(const void *params, void *const *args, void *scratc
         uint32_t first_tile = item / (uint32_t)p->blocks * (uint32_t)p->panel_rows;
         uint32_t rows = (uint32_t)lesser(p->panel_rows, (int32_t)(tiles - first_tile));
         if (item == begin || block == 0)
-            transform_panel(p, args[NPUC_CONV_INPUT], scratch, first_tile, rows);
+            transform_panel(p, args, scratch, first_tile, rows);
         convolve_block(p, args, scratch, block, first_tile, rows);
     }
 }

@@ -4,7 +4,8 @@ Sums of products are int64. What follows them is the float32 arithmetic that doc
 has its own integer inputs, channels last, so that one wrong layer does not hide the others.
 """
 
-from dataclasses import dataclass
+import itertools
+from dataclasses import dataclass, replace
 
 import ml_dtypes
 import numpy as np
@@ -104,9 +105,17 @@ class Product:
     residual: str | None = None  # "add", "sub" or "reversed sub"
     extreme: bool = False  # Every product has the largest magnitude, and all of a sum have one sign.
     ties: bool = False  # Small numbers and scales that are powers of two make every eighth result a tie.
+    symmetric: bool = False  # No weight is -128.
+    largest_weight: int | None = None
+    x_zero_point: int | None = None
+    straddles: bool = (
+        False  # Sums over a few elements come just short of leaving 16 bits, or just leave them.
+    )
 
     def add_to(self, model):
         x_grid = draw_grid(model, self.x_type, 0.5 if self.ties else None)
+        if self.x_zero_point is not None:
+            x_grid = replace(x_grid, zero_point=self.x_zero_point)
         x, x_values = integer_input(model, self.input_shape(), self.x_type, self.draw_input(model, x_grid))
         w_values, w_zero_points = self.draw_weights(model)
         w_scales = self.draw_weight_scales(model)
@@ -136,12 +145,30 @@ class Product:
             return grid.zero_point + model.rng.integers(-3, 4, self.input_shape())
         if self.extreme:
             return np.full(self.input_shape(), -128 if self.x_type == I8 else 255)
-        return None
+        return self.draw_straddling(model, grid) if self.straddles else None
+
+    def draw_straddling(self, model, grid):
+        """Mostly the zero point. Some pixels have one far element, and some lie on one side for a stretch."""
+        shape, limits = self.input_shape(), np.iinfo(self.x_type)
+        distances = model.rng.integers(-1, 2, shape).reshape(-1, self.inputs)
+        wanted = itertools.cycle(
+            [63, 31, -64, 32, 64, -32, -65, 33, -193, 16, 255, -31, -255, 0, 127, -33, 15]
+        )
+        for pixel in distances[::2]:
+            for start in range(0, self.inputs, 16):
+                distance = next(wanted)
+                pixel[start : start + (32 if abs(distance) < 40 else 1)] = distance
+        return np.clip(distances + grid.zero_point, limits.min, limits.max).reshape(shape)
 
     def draw_weights(self, model):
         limits, shape = ml_dtypes.iinfo(self.w_type), self.weight_shape()
         low, high = (-3, 3) if self.ties else (limits.min, limits.max)
+        if self.largest_weight or self.symmetric:
+            high = self.largest_weight or high
+            low = -high
         values = model.rng.integers(low, high, shape, endpoint=True)
+        if self.straddles:
+            values[0], values[1] = low, high
         if self.extreme:
             values[0::2], values[1::2] = low, high
         if self.w_zero_points == "any":

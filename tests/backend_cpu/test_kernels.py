@@ -1,12 +1,12 @@
 """Each tuned kernel gives the bits that integer arithmetic does, on every level and at every edge of a tile.
 
-A vector has 16 lanes and a block one or two vectors. A dot takes 2 or 4 elements. Tiles have 1 to 14 rows.
+A vector has 16 lanes and a block one or two vectors. A dot takes 2, 4 or 16 elements, and a run 1 to 8
+dots. Tiles have 1 to 14 rows.
 """
 
 import functools
 import itertools
 import platform
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -14,20 +14,28 @@ import pytest
 from backend_cpu.layers import I4, I8, U4, U8, Add, Conv, Matrix, Pool, Quantize, Reduce, depthwise
 
 from support import npuc, tool
+from support.cpu_levels import CPU_FLAGS, WINOGRAD_LEVELS, assert_same_bits, run_on_core
 from support.cpu_levels import LEVELS as ALL_LEVELS
-from support.cpu_levels import assert_same_bits, run_on_core
 from support.onnx_models import Model, run_onnxruntime
 
-CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().split())
 if platform.machine() == "x86_64":
-    NEEDS = {"x86-64": "sse2", "avx2": "avx2", "avx512-vnni": "avx512_vnni"}
+    NEEDS = {"x86-64": "sse2", "avx2": "avx2", "avx-vnni": "avx_vnni", "avx512-vnni": "avx512_vnni"}
 else:
     NEEDS = {"aarch64": "asimd", "aarch64-dotprod": "asimddp"}
 HOST_LEVELS = [level for level, flag in NEEDS.items() if flag in CPU_FLAGS]
 
 # These run with the host's instructions where it lacks their own, which still tests their tiles and packing.
 LEVELS = sorted({*HOST_LEVELS, "avx512-vnni", "cortex-m55"})
-EMULATED_LEVELS = [level for level in ALL_LEVELS if level.name in ("avx512-vnni", "aarch64", "cortex-m55")]
+# The families that each level runs in its own instructions: those that have code or tiles of its own.
+PRODUCTS = ("gemm_q8 tiles", "gemm_q8 numbers", "depthwise_q8 numbers")
+OTHERS = ("gemm_q8 windows", "gemm_q8 matrices", "depthwise_q8 windows", "add_q8", "pool_q8", "quantize_q8")
+EMULATED = {
+    "avx-vnni": PRODUCTS,
+    "avx512-vnni": (*PRODUCTS, *OTHERS),
+    "aarch64": (*PRODUCTS, *OTHERS, "winograd_q8 tiles"),
+    "aarch64-dotprod": (*PRODUCTS, "depthwise_q8 windows"),
+    "cortex-m55": (*PRODUCTS, *OTHERS),
+}
 
 NUMBERS = [
     {"x_type": I8, "y_type": I8, "per_channel": False, "bias": None},
@@ -40,6 +48,7 @@ NUMBERS = [
     {"ties": True, "residual": "add"},
     {"ties": True, "y_type": I8},
     {"extreme": True},
+    {"symmetric": True, "x_zero_point": 0},
 ]
 
 
@@ -56,17 +65,26 @@ FAMILIES = {
             itertools.cycle([33, 1, 7, 15, 16, 17, 31, 32, 48, 64, 83]),
         )
     ],
-    "gemm_q8 crossed tiles": [
+    "gemm_q8 short sums": [
         *(
-            Conv(size=(1, pixels), inputs=inputs, outputs=outputs)
-            for pixels, inputs, outputs in zip(
-                [6, 7, 8, 9, 49, 99, 101, 403],
-                [64, 65, 66, 67, 95, 96, 97, 1031],
-                itertools.cycle([49, 64, 83]),
-            )
+            Conv(size=(1, 41), inputs=inputs, outputs=18, x_zero_point=zero_point, straddles=True, **fields)
+            for inputs, zero_point, fields in [
+                (16, 0, {}),
+                (24, 3, {}),
+                (48, 64, {}),
+                (40, 65, {"w_type": U8, "w_zero_points": "any"}),
+                (64, 192, {}),
+                (64, 193, {}),
+                (32, 255, {}),
+                (80, -128, {"x_type": I8}),
+                (27, 10, {"x_type": I8}),
+                (70, 140, {"largest_weight": 64}),
+                (64, 130, {"largest_weight": 65}),
+                (96, 200, {"w_type": I4}),
+                (1100, 128, {}),
+            ]
         ),
-        *(Conv(inputs=15, outputs=67, window=(5, 1), pads=1, **fields) for fields in NUMBERS[:4]),
-        Conv(inputs=130, outputs=140, groups=2, residual="add"),
+        Conv(size=(6, 7), inputs=9, window=3, pads=1, straddles=True),
     ],
     "gemm_q8 windows": [
         Conv(size=(19, 17), inputs=3, outputs=24, window=7, stride=2, pads=3),
@@ -93,7 +111,7 @@ FAMILIES = {
         Matrix(rows=(6,), inputs=32000, outputs=50, extreme=True, w_zero_points=127, bias=None),
     ],
     "winograd_q8 tiles": [
-        winograd(size=(7, 7), inputs=64, outputs=32),
+        winograd(size=(7, 7), inputs=64, outputs=32, batches=2),
         winograd(size=(11, 12), inputs=8, outputs=16, batches=2),
         winograd(size=(13, 15), inputs=65, outputs=7, pads=0),
         winograd(size=(6, 11), inputs=131, outputs=49, pads=(2, 0, 3, 1)),
@@ -103,7 +121,7 @@ FAMILIES = {
         winograd(inputs=227, outputs=16, extreme=True, x_type=I8),
         winograd(inputs=57, outputs=16, extreme=True, w_zero_points=127),
     ],
-    "winograd_q8 numbers": [winograd(**fields) for fields in NUMBERS],
+    "winograd_q8 numbers": [winograd(size=(12, 16), outputs=31, **fields) for fields in NUMBERS],
     "gemm_q8 sums too large for winograd_q8": [
         winograd(inputs=115, outputs=16, extreme=True),
         winograd(inputs=228, outputs=16, extreme=True, x_type=I8),
@@ -188,8 +206,9 @@ def test_every_level_gives_the_promised_bits_within_its_memory(families, name, l
     family.check("output_{}.npy")
 
     kernel = name.split()[0]
-    if kernel == "winograd_q8" and level in ("avx512-vnni", "cortex-m55"):
+    if kernel == "winograd_q8" and level != "x86-64":  # Faster dots of bytes take the smaller layers, or all.
         assert set(called) <= {"winograd_q8", "gemm_q8"}
+        assert (kernel in called) == (level in WINOGRAD_LEVELS)
     else:
         assert called == [kernel] * len(family.layers)
 
@@ -203,10 +222,11 @@ def test_threads_give_the_promised_bits(families, name):
 
 
 @pytest.mark.release_only
-@pytest.mark.parametrize("level", EMULATED_LEVELS, ids=lambda level: level.name)
-@pytest.mark.parametrize("name", [name for name in FAMILIES if "longest" not in name])
-def test_emulated_cpus_give_the_promised_bits(families, name, level):
-    """The weights of the longest sums do not fit the emulated machines."""
+@pytest.mark.parametrize(
+    ("level_name", "name"), [(level, name) for level in EMULATED for name in EMULATED[level]]
+)
+def test_emulated_cpus_give_the_promised_bits(families, name, level_name):
+    (level,) = (level for level in ALL_LEVELS if level.name == level_name)
     family = families(name)
     options = ["--target", "cpu", "--no-cache", "--cpu", level.name, "-o", family.folder / "model.npuc"]
     npuc("compile", family.path, *options)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from support import ROOT, npuc
-from support.cpu_levels import LEVELS, assert_same_bits, every_level, run_on_core
+from support.cpu_levels import LEVELS, WINOGRAD_LEVELS, assert_same_bits, every_level, run_on_core
 from support.onnx_models import Model
 
 
@@ -101,7 +101,7 @@ def test_gives_the_hosts_bits(level, build, references, compiled):
 def test_the_models_generate_every_kernel(level, compiled):
     objects = [path for build in MODELS for path in compiled(build, level).glob("*.o")]
     sources = [*(ROOT / "ir/eval/kernels").glob("*.c"), *(ROOT / "backend-cpu/kernels").glob("*.c")]
-    never_chosen = {"winograd_q8"} if level.name in ("avx512-vnni", "cortex-m55") else set()
+    never_chosen = set() if level.name in WINOGRAD_LEVELS else {"winograd_q8"}
     assert {path.stem for path in sources} - {path.stem.partition("-")[2] for path in objects} == never_chosen
 
 

@@ -14,7 +14,7 @@ def symbols(path, *options):
 
 def test_the_core_needs_only_memory_routines_and_has_no_variables(tmp_path):
     core = tmp_path / "core.o"
-    LEVELS[-1].clang("-fno-unwind-tables", "-nostdlib", "-fuse-ld=lld", "-r", *CORE, "-o", core)
+    LEVELS[5].clang("-fno-unwind-tables", "-nostdlib", "-fuse-ld=lld", "-r", *CORE, "-o", core)
     assert {"npuc_artifact_load", "npuc_execute"} <= symbols(core, "--defined-only")
     assert [
         name for name in symbols(core, "-u") if not re.fullmatch(r"__aeabi_mem(cpy|clr|set)[48]?", name)

@@ -17,6 +17,8 @@ FIRMWARE = ROOT / "tests" / "runtime" / "firmware"
 FREESTANDING = ["-std=c11", "-O2", "-ffreestanding", "-nostdlibinc", "-fno-math-errno", "-ffp-contract=off"]
 CORE = sorted((ROOT / "runtime" / "core").glob("*.c"))
 
+CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().split())
+
 X86 = "--target=x86_64-linux-gnu"
 ARM64 = "--target=aarch64-linux-gnu"
 BOARD = "-M mps3-an547 -display none -monitor none -serial none -nic none -semihosting -kernel"
@@ -27,7 +29,7 @@ class Level:
     name: str
     number: int
     flags: str
-    emulator: str  # of the least CPU that the level promises to run on
+    emulator: str  # of the least CPU that the level promises to run on; empty for this machine
     platform: tuple[str, ...] = ("linux.c",)
 
     @property
@@ -56,7 +58,9 @@ LEVELS = [
         f"qemu-system-arm {BOARD}",
         ("cortex_m.c", "cortex_m.ld"),
     ),
+    Level("avx-vnni", 6, f"{X86} -march=x86-64-v3 -DEMULATES_VNNI", "", ("linux.c", "vnni.c")),
 ]
+WINOGRAD_LEVELS = ("x86-64", "avx2", "avx-vnni", "aarch64")
 every_level = pytest.mark.parametrize("level", LEVELS, ids=lambda level: level.name)
 
 
@@ -111,7 +115,9 @@ def run_on_core(level, folder, inputs, status=0):
     """Runs model.npuc in the folder on a list of arrays, and returns the bytes of all its outputs."""
     (folder / "inputs.bin").write_bytes(b"".join(array.tobytes() for array in inputs))
     emulator = level.emulator.split()
-    if shutil.which(emulator[0]) is None:
+    if not emulator and "avx2" not in CPU_FLAGS:
+        pytest.skip(f"{level.name} is emulated only on a machine with AVX2")
+    if emulator and shutil.which(emulator[0]) is None:
         pytest.skip(f"{emulator[0]} is not installed")
     if level.emulator == "bochs":
         return _run_in_bochs(level, folder, status)

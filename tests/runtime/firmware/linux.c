@@ -67,7 +67,28 @@ const uint8_t *platform_code(npuc_bytes image)
     return pages;
 }
 
+#if defined(EMULATES_VNNI)
+__attribute__((naked)) static void return_from_signal(void)
+{
+    __asm__("mov $15, %eax; syscall");
+}
+
+static void catch_illegal_instructions(void)
+{
+    enum {
+        SIGACTION = 13,
+        ILLEGAL_INSTRUCTION = 4,
+        WITH_CONTEXT_AND_RESTORER = 0x04000004
+    };
+    long action[] = {(long)emulate_vnni, WITH_CONTEXT_AND_RESTORER, (long)return_from_signal, 0};
+    call(SIGACTION, ILLEGAL_INSTRUCTION, (long)action, 0, sizeof *action);
+}
+#endif
+
 ENTRY void start(void)
 {
+#if defined(EMULATES_VNNI)
+    catch_illegal_instructions();
+#endif
     call(EXIT, run(), 0, 0, 0);
 }

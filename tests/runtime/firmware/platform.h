@@ -14,6 +14,9 @@ void platform_write(const char *path, npuc_bytes contents);
 /* Where the code can be run. */
 const uint8_t *platform_code(npuc_bytes image);
 
+/* A handler of SIGILL, in vnni.c. */
+void emulate_vnni(int signal, void *information, void *saved);
+
 /* The platform starts this, and exits with its result. */
 int run(void);
 

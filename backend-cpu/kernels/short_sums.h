@@ -1,0 +1,255 @@
+/* backend-cpu/kernels/short_sums.h: exact products of bytes on AVX2, which sums them only in 16 bits.
+ *
+ * vpmaddubsw and vpaddw make twice the products of the 32-bit instructions, and are right whenever the true
+ * sum fits 16 bits. A half of a lane sums two elements from each step of a run, and cannot pass
+ *
+ *     (the largest weight) * (the sum of those activations' distances from the zero point).
+ *
+ * Real activations mostly lie near their zero point. So each run of each tile is screened once, for all
+ * blocks. If it passes, it is one piece of work. If not, it is split into two: the low and the high nibbles
+ * of its activations, whose distances are at most 15, and which therefore always pass. The result is the same
+ * either way; only the time depends on the data.
+ *
+ * vpmaddubsw takes unsigned activations, so distances are stored around a centre, and each piece starts from
+ * a correction for that. It would saturate on two large bytes, which the screening also rules out. */
+#ifndef NPUC_BACKEND_CPU_KERNELS_SHORT_SUMS_H
+#define NPUC_BACKEND_CPU_KERNELS_SHORT_SUMS_H
+
+#include "backend-cpu/kernels/panel.h"
+#include "backend-cpu/kernels/tile.h"
+
+#if defined(__AVX2__) && !defined(__AVXVNNI__) && !defined(__AVX512VNNI__)
+#define HAS_SHORT_SUMS
+
+enum {
+    HALVES = 2, /* the registers of a vector */
+    WHOLE_FACTORS = 0x00010001,
+    HIGH_NIBBLE_FACTORS = 0x00100010
+};
+
+INLINE size_t run_bytes(const parameters *p)
+{
+    return (size_t)p->tile.run_steps * sizeof(lane);
+}
+
+INLINE size_t count_runs(const parameters *p)
+{
+    return (size_t)(p->steps / p->tile.run_steps);
+}
+
+INLINE size_t count_chunks(const parameters *p)
+{
+    return count_parts(p->steps / p->tile.run_steps, p->short_sums.chunk_runs);
+}
+
+/* The high nibbles of a row follow its bytes. */
+INLINE size_t high_nibbles_at(const parameters *p)
+{
+    return count_parts(p->steps * (int32_t)sizeof(lane), sizeof(u8x32)) * sizeof(u8x32);
+}
+
+/* The zero point as a uint8, and the byte that stands for it in the panel. */
+typedef struct centring {
+    uint8_t zero_point, centre;
+    bool is_needed; /* Otherwise both are known to be 0. */
+} centring;
+
+INLINE centring choose_centre(const parameters *p, int32_t zero_point)
+{
+    zero_point += npuc_q8_dot_shift(NPUC_DOT_SHORT, p->image.input.is_signed);
+    return (centring){(uint8_t)zero_point, (uint8_t)lesser(zero_point, p->short_sums.centre_limit),
+                      p->image.has_late_zero_point || zero_point != 0};
+}
+
+/* Copies 32 bytes of each row of a tile to the panel. Yields a bit for each, which is set in a run that
+ * fails. */
+INLINE uint32_t screen_bytes(const parameters *p, const uint8_t *const *rows, size_t at, centring around,
+                             uint8_t *to)
+{
+    const u8x32 positions = {EVERY_16(0, 1), EVERY_16(16, 1)};
+    u32x8 farthest = 0;
+    u8x32 all_stored = 0;
+    /* Backwards, because the panel's last row may be read for several before it is overwritten. */
+    UNROLLED_FOR (int32_t row = p->tile.rows - 1; row >= 0; row--) {
+        u8x32 bytes = LOAD(u8x32, rows[row] + at) ^ (uint8_t)(p->image.input.is_signed ? 128 : 0);
+        if (count_runs(p) == 1 && run_bytes(p) != sizeof(u8x16))
+            bytes = positions < (uint8_t)filter_elements(p) ? bytes : around.zero_point;
+        i16x16 pairs = BITS(i16x16, bytes);
+        pairs =
+            __builtin_shufflevector(pairs, pairs, EVERY_4(0, 2), EVERY_4(1, 2), EVERY_4(8, 2), EVERY_4(9, 2));
+        __m256i distances = _mm256_sad_epu8((__m256i)pairs, _mm256_set1_epi8((char)around.zero_point));
+        farthest = __builtin_elementwise_max(farthest, (u32x8)distances);
+
+        bytes += (uint8_t)(around.centre - around.zero_point);
+        all_stored |= bytes;
+        STORE(u8x32, to + row * p->row_bytes + at, bytes);
+    }
+    if (run_bytes(p) > sizeof(u8x16))
+        farthest += __builtin_shufflevector(farthest, farthest, EVERY_4(4, 1), EVERY_4(0, 1));
+
+    /* A byte that has wrapped is above 127 too, unless it is at least this far from the zero point. */
+    bool checks_bytes = around.is_needed && p->short_sums.centre_limit <= INT8_MAX;
+    int32_t limit = p->short_sums.distance_limit, wrapping_distance = 129 + around.centre;
+    if (checks_bytes && around.zero_point >= wrapping_distance)
+        limit = lesser(limit, wrapping_distance - 1);
+    __m256i failures = _mm256_cmpgt_epi32((__m256i)farthest, _mm256_set1_epi32(limit));
+    return (uint32_t)_mm256_movemask_epi8(checks_bytes ? failures | (__m256i)all_stored : failures);
+}
+
+INLINE void split_run(const parameters *p, uint8_t *run, centring around)
+{
+    UNROLLED_FOR (int32_t row = 0; row < p->tile.rows; row++) {
+        UNROLLED_FOR (size_t at = 0; at < run_bytes(p); at += sizeof(u8x16)) {
+            uint8_t *low = run + row * p->row_bytes + at, *high = low + high_nibbles_at(p);
+            u8x16 bytes = LOAD(u8x16, low) + (uint8_t)(around.zero_point - around.centre);
+            STORE(u8x16, low, (bytes & 15) + (uint8_t)(around.centre - (around.zero_point & 15)));
+            STORE(u8x16, high, (bytes >> 4) + (uint8_t)(around.centre - (around.zero_point >> 4)));
+        }
+    }
+}
+
+/* Lists the pieces of one chunk of a tile, and returns how many there are. */
+INLINE uint32_t screen_chunk(const parameters *p, const uint8_t *const *rows, size_t chunk, centring around,
+                             uint8_t *tile, npuc_short_piece *out_pieces)
+{
+    size_t at_once = run_bytes(p) == sizeof(u8x16) && count_runs(p) > 1 ? 2 : 1;
+    size_t first = chunk * p->short_sums.chunk_runs;
+    size_t end = (size_t)lesser((int32_t)first + p->short_sums.chunk_runs, (int32_t)count_runs(p));
+    npuc_short_piece *next = out_pieces;
+    ROLLED_FOR (size_t run = first; run < end; run += at_once) {
+        uint32_t failures = screen_bytes(p, rows, run * run_bytes(p), around, tile);
+        UNROLLED_FOR (size_t i = 0; i < at_once; i++) {
+            if (count_runs(p) % at_once != 0 && i > 0 && run + i == end)
+                break;
+            uint32_t at = (uint32_t)((run + i) * run_bytes(p)),
+                     vector = (uint32_t)((run + i) * sizeof(u32x16));
+            *next++ = (npuc_short_piece){at, vector, WHOLE_FACTORS};
+            if ((run_bytes(p) > sizeof(u8x16) ? failures : failures >> 16 * i & UINT16_MAX) != 0) {
+                split_run(p, tile + at, around);
+                *next++ = (npuc_short_piece){at + (uint32_t)high_nibbles_at(p), vector, HIGH_NIBBLE_FACTORS};
+            }
+        }
+    }
+    return (uint32_t)(next - out_pieces);
+}
+
+INLINE size_t list_index(const parameters *p, size_t chunk, size_t tile)
+{
+    return chunk * (size_t)(p->panel_rows / p->tile.rows) + tile;
+}
+
+/* Fills the panel from `gathered`, which may be the same memory. The last row stands in for any after it. */
+INLINE void screen_panel(const parameters *p, const panel *gathered, uint8_t *scratch)
+{
+    const npuc_short_sums *plan = &p->short_sums;
+    centring around = choose_centre(p, gathered->zero_point);
+    ROLLED_FOR (size_t tile = 0; tile * p->tile.rows < gathered->rows; tile++) {
+        const uint8_t *rows[NPUC_MAX_TILE_ROWS];
+        UNROLLED_FOR (int32_t i = 0; i < p->tile.rows; i++) {
+            size_t row = (size_t)lesser((int32_t)tile * p->tile.rows + i, (int32_t)gathered->rows - 1);
+            rows[i] = gathered->bytes + row * gathered->row_bytes;
+        }
+        ROLLED_FOR (size_t chunk = 0; chunk < count_chunks(p); chunk++) {
+            size_t list = list_index(p, chunk, tile);
+            ((uint32_t *)(scratch + plan->counts_at))[list] = screen_chunk(
+                p, rows, chunk, around, scratch + p->panel_at + tile * p->tile.rows * p->row_bytes,
+                (npuc_short_piece *)(scratch + plan->lists_at) + list * plan->list_pieces);
+        }
+    }
+}
+
+/* What each half of each lane must start from, for the runs of one chunk. */
+INLINE void compute_corrections(const parameters *p, const uint8_t *weights, size_t chunk, uint8_t centre,
+                                __m256i *out_corrections)
+{
+    size_t first = chunk * p->short_sums.chunk_runs;
+    size_t end = (size_t)lesser((int32_t)first + p->short_sums.chunk_runs, (int32_t)count_runs(p));
+    ROLLED_FOR (size_t run = first; run < end; run++) {
+        UNROLLED_FOR (size_t half = 0; half < HALVES; half++) {
+            __m256i sums = _mm256_setzero_si256();
+            UNROLLED_FOR (size_t step = 0; step < (size_t)p->tile.run_steps; step++) {
+                __m256i some = ((const __m256i *)weights)[(run * p->tile.run_steps + step) * HALVES + half];
+                sums = _mm256_sub_epi16(sums, _mm256_maddubs_epi16(_mm256_set1_epi8((char)centre), some));
+            }
+            out_corrections[run * HALVES + half] = sums;
+        }
+    }
+}
+
+typedef __m256i short_row[HALVES];
+
+/* Keeps LLVM from reordering the work. Left alone, it runs out of registers, or sets each addition right
+ * after its product, and then the core gives additions the ports that multiplications need. */
+#define PIN(row) __asm__ volatile("" : "+x"((row)[0]), "+x"((row)[1]))
+
+/* `sums` need not be set before the first step of a piece without a correction. */
+INLINE void multiply_short_step(const parameters *p, const uint8_t *activations, const __m256i *weights,
+                                bool is_first, short_row *sums)
+{
+    short_row loaded = {weights[0], weights[1]};
+    UNROLLED_FOR (int32_t row = 0; row < p->tile.rows; row++) {
+        __m256i bytes = _mm256_set1_epi32((int32_t)LOAD(lane, activations + row * p->row_bytes));
+        short_row products = {_mm256_maddubs_epi16(bytes, loaded[0]), _mm256_maddubs_epi16(bytes, loaded[1])};
+        PIN(products);
+        UNROLLED_FOR (size_t half = 0; half < HALVES; half++)
+            sums[row][half] = is_first ? products[half] : _mm256_add_epi16(sums[row][half], products[half]);
+        PIN(sums[row]);
+    }
+}
+
+/* Stores at `to` the tile's sums at `from`, with the products of one piece added. */
+INLINE void multiply_piece(const parameters *p, const tile_operands *operands, const uint8_t *corrections,
+                           bool is_centred, const npuc_short_piece *piece, const short_row *from,
+                           short_row *to)
+{
+    const uint8_t *activations = operands->activations + piece->activations_at;
+    const __m256i *weights = (const __m256i *)(operands->weights + (size_t)piece->vector * p->tile.run_steps);
+    short_row sums[NPUC_MAX_TILE_ROWS];
+    UNROLLED_FOR (int32_t row = 0; row < p->tile.rows; row++)
+        UNROLLED_FOR (size_t half = 0; half < HALVES; half++)
+            sums[row][half] =
+                is_centred ? ((const __m256i *)(corrections + piece->vector))[half] : _mm256_setzero_si256();
+    UNROLLED_FOR (size_t step = 0; step < (size_t)p->tile.run_steps; step++)
+        multiply_short_step(p, activations + step * sizeof(lane), weights + step * HALVES,
+                            step == 0 && !is_centred, sums);
+
+    __m256i factors = _mm256_set1_epi32((int32_t)piece->factors);
+    UNROLLED_FOR (int32_t row = 0; row < p->tile.rows; row++)
+        UNROLLED_FOR (size_t half = 0; half < HALVES; half++)
+            to[row][half] = _mm256_add_epi32(from[row][half], _mm256_madd_epi16(sums[row][half], factors));
+}
+
+/* Leaves the sums of one block at the start of the scratch memory. */
+INLINE void multiply_short_block(const parameters *p, tile_operands operands, u32x16 offsets,
+                                 int32_t zero_point, size_t rows, uint8_t *scratch)
+{
+    const npuc_short_sums *plan = &p->short_sums;
+    centring around = choose_centre(p, zero_point);
+    uint8_t *corrections = scratch + plan->corrections_at;
+    UNROLLED_FOR (int32_t row = 0; row < p->tile.rows; row++)
+        ((u32x16 *)(scratch + plan->starts_at))[row] = offsets;
+
+    size_t upcoming_bytes = p->tile.run_steps * operands.upcoming_step_bytes;
+    ROLLED_FOR (size_t chunk = 0; chunk < count_chunks(p); chunk++) {
+        if (around.is_needed)
+            compute_corrections(p, operands.weights, chunk, around.centre, (__m256i *)corrections);
+        ROLLED_FOR (size_t tile = 0; tile * p->tile.rows < rows; tile++) {
+            size_t list = list_index(p, chunk, tile);
+            const npuc_short_piece *piece =
+                (npuc_short_piece *)(scratch + plan->lists_at) + list * plan->list_pieces;
+            const npuc_short_piece *end = piece + ((const uint32_t *)(scratch + plan->counts_at))[list];
+            short_row *to = (short_row *)scratch + tile * p->tile.rows;
+            const short_row *from = chunk == 0 ? (const short_row *)(scratch + plan->starts_at) : to;
+            operands.activations = scratch + p->panel_at + tile * p->tile.rows * p->row_bytes;
+            do {
+                prefetch_run(operands.upcoming, upcoming_bytes);
+                operands.upcoming += upcoming_bytes;
+                multiply_piece(p, &operands, corrections, around.is_needed, piece, from, to);
+                from = to;
+            } while (++piece != end);
+        }
+    }
+}
+
+#endif
+#endif
