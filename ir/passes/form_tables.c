@@ -1,11 +1,12 @@
 /* quantize(f(dequantize(q))) = table[q], where f is any graph of elementwise nodes and scalars. The evaluator
- * computes the entries from the nodes themselves, so the table is exact. An 8-bit table on the way is taken
- * in, which turns a SiLU that was quantized step by step into one look-up. */
+ * computes the entries from the nodes themselves, so the table is exact. With 8 bits, tables and roundings on
+ * the way are taken in, which turns a SiLU that was quantized step by step into one look-up. */
 #include "ir/eval/evaluate.h"
 #include "ir/passes/rewrite.h"
 
 enum {
-    MAX_STEPS = 48
+    MAX_STEPS = 48,
+    MAX_ARGUMENTS = 4, /* that are tried for one table */
 };
 
 /* The nodes between `argument` and a quantize, operands first. */
@@ -13,7 +14,6 @@ typedef struct function {
     npuc_node *argument;
     const npuc_node *steps[MAX_STEPS];
     size_t count;
-    bool takes_in_tables;
 } function;
 
 static size_t find_step(const function *f, const npuc_node *node)
@@ -24,14 +24,6 @@ static size_t find_step(const function *f, const npuc_node *node)
     return i;
 }
 
-static bool can_take_in(const function *f, const npuc_node *dequantize)
-{
-    const npuc_node *table = npuc_node_input(dequantize, 0);
-    return f->takes_in_tables && table->op == NPUC_OP_TABLE && npuc_node_sole_reader(table) != NULL &&
-           npuc_node_sole_reader(dequantize) != NULL &&
-           npuc_dtype_size(npuc_node_input(table, 0)->type.dtype) == 1;
-}
-
 static bool add_step(function *f, const npuc_node *node)
 {
     if (f->count == MAX_STEPS)
@@ -40,33 +32,67 @@ static bool add_step(function *f, const npuc_node *node)
     return true;
 }
 
-static bool gather_dequantize(function *f, const npuc_node *node)
+/* A rounding inside a function of 16 bits would make it a staircase, which an NPU's segments fit badly. */
+static bool can_be_step(const function *f, const npuc_node *node, int depth)
 {
-    npuc_node *q = npuc_node_input(node, 0);
-    if (can_take_in(f, node)) {
-        if (!add_step(f, q))
-            return false;
-        q = npuc_node_input(q, 0);
+    bool may_round = depth == 0 || npuc_dtype_size(f->argument->type.dtype) == 1;
+    switch (node->op) {
+    case NPUC_OP_DEQUANTIZE:
+        return node->inputs[0].grid->count == 1;
+    case NPUC_OP_QUANTIZE:
+        return may_round && node->grid->count == 1;
+    case NPUC_OP_TABLE:
+        return may_round;
+    default:
+        return npuc_op_has(node->op, NPUC_OP_ELEMENTWISE) && !npuc_node_has_grids(node);
     }
-    if (node->inputs[0].grid->count != 1 || (f->argument != NULL && f->argument != q))
-        return false;
-    f->argument = q;
-    return npuc_dtype_is_8_or_16_bit(q->type.dtype) && add_step(f, node);
 }
 
 static bool gather(function *f, const npuc_node *node, int depth)
 {
     double scalar;
-    if (find_step(f, node) < f->count || npuc_match_scalar(node, &scalar))
+    if (node == f->argument || find_step(f, node) < f->count || npuc_match_scalar(node, &scalar))
         return true;
-    if (node->op == NPUC_OP_DEQUANTIZE)
-        return gather_dequantize(f, node);
-    if (depth == MAX_STEPS || !npuc_op_has(node->op, NPUC_OP_ELEMENTWISE) || npuc_node_has_grids(node))
+    if (depth == MAX_STEPS || !can_be_step(f, node, depth))
         return false;
-    for (size_t i = 0; i < node->input_count; i++)
+    for (size_t i = 0; i < (node->op == NPUC_OP_TABLE ? 1 : node->input_count); i++)
         if (!gather(f, npuc_node_input(node, i), depth + 1))
             return false;
     return add_step(f, node);
+}
+
+/* The nearest integers that a quantize or table is computed from, element by element; or NULL. */
+static npuc_node *earlier_integers(const npuc_node *node)
+{
+    if (node->op != NPUC_OP_QUANTIZE && node->op != NPUC_OP_TABLE)
+        return NULL;
+    for (int depth = 0; node->op != NPUC_OP_DEQUANTIZE && node->op != NPUC_OP_TABLE; depth++) {
+        double scalar;
+        size_t i = 0;
+        while (i + 1 < node->input_count && npuc_match_scalar(npuc_node_input(node, i), &scalar))
+            i++;
+        if (depth == MAX_STEPS || (depth > 0 && !npuc_op_has(node->op, NPUC_OP_ELEMENTWISE)))
+            return NULL;
+        node = npuc_node_input(node, i);
+    }
+    npuc_node *integers = npuc_node_input(node, 0);
+    return npuc_dtype_is_8_or_16_bit(integers->type.dtype) ? integers : NULL;
+}
+
+static bool gather_from(npuc_node *argument, const npuc_node *quantize, function *out)
+{
+    *out = (function){.argument = argument};
+    return argument != NULL && gather(out, quantize, 0);
+}
+
+/* Whether the table would be all that reads the argument. */
+static bool is_closed(const function *f)
+{
+    for (size_t i = 0; i < f->count; i++)
+        NPUC_EACH_USE (use, i == 0 ? f->argument : f->steps[i - 1])
+            if (find_step(f, use->reader) == f->count)
+                return false;
+    return true;
 }
 
 /* A clamp needs no table. Nor does one sum or product, which is cheaper than a look-up among 65536 entries.
@@ -78,17 +104,30 @@ static bool is_worth_a_table(const function *f)
         const npuc_node *step = f->steps[i];
         if (step->op == NPUC_OP_BINARY && step->attrs.binary <= NPUC_BINARY_MUL)
             linear++;
-        else if (step->op != NPUC_OP_DEQUANTIZE && !npuc_match_unary(step, NPUC_UNARY_CLAMP))
+        else if (step->op != NPUC_OP_DEQUANTIZE && step->op != NPUC_OP_QUANTIZE &&
+                 !npuc_match_unary(step, NPUC_UNARY_CLAMP))
             return true;
     }
     return linear > (npuc_dtype_size(f->argument->type.dtype) == 1 ? 0 : 1);
 }
 
-static bool find_function(const npuc_node *quantize, bool takes_in_tables, function *out)
+/* The argument is the latest value that all paths share, or an earlier one if nothing else needs those
+ * between.
+ */
+static bool find_function(const npuc_node *quantize, function *out)
 {
-    *out = (function){.takes_in_tables = takes_in_tables};
-    return gather(out, npuc_node_input(quantize, 0), 0) && out->argument != NULL && is_worth_a_table(out) &&
-           add_step(out, quantize);
+    npuc_node *argument = earlier_integers(quantize);
+    for (int tries = 1; !gather_from(argument, quantize, out); tries++) {
+        if (argument == NULL || tries == MAX_ARGUMENTS)
+            return false;
+        argument = earlier_integers(argument);
+    }
+    function longer;
+    for (int tries = 0; tries < MAX_ARGUMENTS && is_closed(out) &&
+                        gather_from(earlier_integers(out->argument), quantize, &longer);
+         tries++)
+        *out = longer;
+    return npuc_type_same_shape(&out->argument->type, &quantize->type) && is_worth_a_table(out);
 }
 
 static npuc_node *build_every_integer(npuc_builder *builder, npuc_dtype dtype)
@@ -145,8 +184,7 @@ static bool form_table(npuc_builder *builder, npuc_node *node, const int64_t *op
 {
     (void)options;
     function f;
-    if (node->op != NPUC_OP_QUANTIZE || node->grid->count != 1 ||
-        !(find_function(node, true, &f) || find_function(node, false, &f)))
+    if (node->op != NPUC_OP_QUANTIZE || !find_function(node, &f))
         return false;
     builder->sources = (npuc_sources){0};
     const npuc_operand operands[] = {{f.argument, NULL}, {build_entries(builder, &f), NULL}};

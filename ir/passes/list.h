@@ -28,5 +28,6 @@ extern const npuc_pass npuc_pass_narrow_limits;
 extern const npuc_pass npuc_pass_raise_quantize;
 extern const npuc_pass npuc_pass_sink_dequantize;
 extern const npuc_pass npuc_pass_split_leaky_relus;
+extern const npuc_pass npuc_pass_split_max_pools;
 
 #endif
