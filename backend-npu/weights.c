@@ -124,15 +124,15 @@ static void order_block(npuc_buffer *ordered, const npuc_npu_operation *operatio
 
 /* The cores take the output channels in turn. */
 static npuc_status order_core(npuc_npu_weight_encoder *encoder, const npuc_ethos_config *config,
-                              const npuc_npu_operation *operation, const npuc_npu_blocking *blocking,
-                              int core, npuc_error *err)
+                              const npuc_npu_operation *operation, npuc_npu_weight_order reading, int core,
+                              npuc_error *err)
 {
-    traversal order = traversal_of(config, operation, blocking->part_kernel_first);
+    traversal order = traversal_of(config, operation, reading.part_kernel_first);
     weight_block block = {.taps = operation->y.taps * operation->x.taps};
     block.inputs = npuc_round_up(npuc_npu_channel_weights(operation) / block.taps, order.inner_inputs);
     encoder->ordered.size = 0;
-    for (int64_t first = core; first < operation->ofm.depth; first += blocking->block.depth) {
-        int64_t end = npuc_min(first - core + blocking->block.depth, operation->ofm.depth);
+    for (int64_t first = core; first < operation->ofm.depth; first += reading.block_depth) {
+        int64_t end = npuc_min(first - core + reading.block_depth, operation->ofm.depth);
         int64_t count = npuc_ceil_div(end - first, config->cores), row_length = block.taps * block.inputs;
         block.outputs = npuc_round_up(count, order.micro_depth);
         encoder->block.size = 0;
@@ -162,7 +162,7 @@ static void append_scales(npuc_buffer *region, const npuc_npu_operation *operati
 }
 
 npuc_status npuc_npu_weights_encode(npuc_npu_weight_encoder *encoder, const npuc_ethos_config *config,
-                                    const npuc_npu_operation *operation, const npuc_npu_blocking *blocking,
+                                    const npuc_npu_operation *operation, npuc_npu_weight_order reading,
                                     npuc_npu_constants *constants, npuc_npu_weights *out_weights,
                                     npuc_error *err)
 {
@@ -173,7 +173,7 @@ npuc_status npuc_npu_weights_encode(npuc_npu_weight_encoder *encoder, const npuc
         size_t scales = region->size;
         append_scales(region, operation, core, config->cores);
         size_t stream = region->size;
-        NPUC_TRY(order_core(encoder, config, operation, blocking, core, err));
+        NPUC_TRY(order_core(encoder, config, operation, reading, core, err));
         NPUC_TRY(npuc_ethos_weights_encode((const int16_t *)encoder->ordered.data,
                                            encoder->ordered.size / sizeof(int16_t), region, err));
         out_weights->scales[core] = (npuc_npu_span){(int64_t)(scales - start), (int64_t)(stream - scales)};

@@ -17,6 +17,12 @@ typedef struct npuc_npu_weights {
     npuc_npu_span scales[NPUC_ETHOS_MAX_CORES], streams[NPUC_ETHOS_MAX_CORES]; /* from the start of `all` */
 } npuc_npu_weights;
 
+/* What sets the order in which the hardware reads weights. */
+typedef struct npuc_npu_weight_order {
+    int block_depth;
+    bool part_kernel_first;
+} npuc_npu_weight_order;
+
 /* Working memory that is kept from one operation to the next. A zeroed one is ready; release it at the end.
  */
 typedef struct npuc_npu_weight_encoder {
@@ -26,7 +32,7 @@ typedef struct npuc_npu_weight_encoder {
 NPUC_MUST_USE npuc_status npuc_npu_weights_encode(npuc_npu_weight_encoder *encoder,
                                                   const npuc_ethos_config *config,
                                                   const npuc_npu_operation *operation,
-                                                  const npuc_npu_blocking *blocking,
+                                                  npuc_npu_weight_order reading,
                                                   npuc_npu_constants *constants,
                                                   npuc_npu_weights *out_weights, npuc_error *err);
 

@@ -19,7 +19,8 @@ struct npuc_storage {
     bool keep_layers;
     value *values; /* by node id */
     npuc_slot_list slots;
-    span *spans; /* one for each subgraph so far */
+    npuc_slot **npu_slots; /* Each is some value's. */
+    span *spans;           /* one for each subgraph so far */
     size_t span_count;
     uint32_t step, npu_slot_count;
 };
@@ -34,9 +35,11 @@ npuc_storage *npuc_storage_create(npuc_arena *arena, const npuc_graph *graph, bo
     npuc_storage *storage = NPUC_NEW(arena, npuc_storage, 1);
     value *values = NPUC_NEW(arena, value, graph->id_limit);
     span *spans = NPUC_NEW(arena, span, graph->id_limit);
-    if (storage == NULL || values == NULL || spans == NULL)
+    npuc_slot **npu_slots = NPUC_NEW(arena, npuc_slot *, graph->id_limit);
+    if (storage == NULL || values == NULL || spans == NULL || npu_slots == NULL)
         return NULL;
-    *storage = (npuc_storage){arena, graph, keep_layers, values, .spans = spans, .step = START_STEP + 1};
+    *storage = (npuc_storage){
+        arena, graph, keep_layers, values, .npu_slots = npu_slots, .spans = spans, .step = START_STEP + 1};
     NPUC_EACH_NODE (node, graph) {
         bool alias = (node->op == NPUC_OP_RESHAPE || node->op == NPUC_OP_OUTPUT) &&
                      !npuc_node_is_constant(npuc_node_input(node, 0));
@@ -106,11 +109,19 @@ static void use_at(npuc_slot *slot, uint32_t step)
     slot->last_step = step > slot->last_step ? step : slot->last_step;
 }
 
+static void leave_to_npu(npuc_storage *storage, npuc_slot *slot)
+{
+    if (slot->npu_order != 0)
+        return;
+    storage->npu_slots[storage->npu_slot_count] = slot;
+    slot->npu_order = ++storage->npu_slot_count;
+}
+
 void npuc_storage_use(npuc_storage *storage, npuc_slot *slot)
 {
     use_at(slot, storage->step);
-    if (slot->npu_order == 0 && storage->spans[storage->span_count - 1].device == NPUC_DEVICE_NPU)
-        slot->npu_order = ++storage->npu_slot_count;
+    if (storage->spans[storage->span_count - 1].device == NPUC_DEVICE_NPU)
+        leave_to_npu(storage, slot);
 }
 
 void npuc_storage_next_step(npuc_storage *storage)
@@ -118,15 +129,18 @@ void npuc_storage_next_step(npuc_storage *storage)
     storage->step++;
 }
 
-static void cover_cpu_span(const npuc_storage *storage, npuc_slot *slot, uint32_t step)
+uint32_t npuc_storage_step(const npuc_storage *storage)
 {
-    for (size_t i = 0; i < storage->span_count; i++) {
-        const span *steps = &storage->spans[i];
-        if (steps->device == NPUC_DEVICE_CPU && steps->first_step <= step && step <= steps->last_step) {
-            use_at(slot, steps->first_step);
-            use_at(slot, steps->last_step);
-        }
-    }
+    return storage->step;
+}
+
+static bool npu_runs_between(const npuc_storage *storage, uint32_t first_step, uint32_t last_step)
+{
+    for (const span *steps = storage->spans; steps < storage->spans + storage->span_count; steps++)
+        if (steps->device == NPUC_DEVICE_NPU && first_step <= steps->first_step &&
+            steps->last_step <= last_step)
+            return true;
+    return false;
 }
 
 npuc_slot_list npuc_storage_finish(npuc_storage *storage)
@@ -138,14 +152,18 @@ npuc_slot_list npuc_storage_finish(npuc_storage *storage)
         if (slot != NULL && (node->op == NPUC_OP_OUTPUT || storage->keep_layers))
             use_at(slot, storage->step);
     }
-    /* The steps of a CPU subgraph depend on the CPU level, and NPU streams must not. So a slot that the NPU
-     * uses lives through the whole of any CPU subgraph in which it starts or ends. */
-    for (size_t i = 0; i < storage->slots.count; i++) {
-        npuc_slot *slot = storage->slots.items[i];
-        if (slot->npu_order != 0) {
-            cover_cpu_span(storage, slot, slot->first_step);
-            cover_cpu_span(storage, slot, slot->last_step);
-        }
+    bool npu_runs = npu_runs_between(storage, START_STEP, storage->step);
+    NPUC_EACH_NODE (node, storage->graph) {
+        npuc_slot *slot = storage->values[storage->values[node->id].owner->id].slot;
+        bool is_port = node->op == NPUC_OP_INPUT || node->op == NPUC_OP_OUTPUT;
+        if (slot != NULL && npu_runs &&
+            (is_port || npu_runs_between(storage, slot->first_step, slot->last_step)))
+            leave_to_npu(storage, slot);
     }
     return storage->slots;
+}
+
+npuc_slot_list npuc_storage_npu_slots(const npuc_storage *storage)
+{
+    return (npuc_slot_list){storage->npu_slots, storage->npu_slot_count, storage->npu_slot_count};
 }

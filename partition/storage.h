@@ -1,9 +1,10 @@
 /* partition/storage.h: the memory that back ends ask for, and when they need it.
  *
  * Subgraphs are lowered in the order in which they run. A back end marks the slots that each of its steps
- * touches, and then moves time on. Afterwards the pipeline gives every slot an offset, in one plan across
- * both devices. Two slots share bytes only if no step from the first use of one to its last touches the
- * other. */
+ * touches, and then moves time on. An NPU subgraph is one step. Afterwards the NPU's scheduler gives offsets
+ * to the slots that its own buffers must fit around, and the pipeline to the rest. Two slots share bytes only
+ * if no step from the first use of one to its last touches the other, or the scheduler has arranged for it.
+ */
 #ifndef NPUC_PARTITION_STORAGE_H
 #define NPUC_PARTITION_STORAGE_H
 
@@ -21,7 +22,7 @@ typedef struct npuc_slot {
     uint64_t offset; /* set by the plan: a multiple of 16, and of 64 if only the CPU uses the slot */
 
     uint32_t first_step, last_step; /* first_step > last_step until it is used */
-    uint32_t npu_order; /* 1 for the first slot that the NPU used, and so on; 0 if it never does */
+    uint32_t npu_order; /* 1 for the first slot that the NPU's scheduler places, and so on; 0 for others */
 } npuc_slot;
 
 typedef struct npuc_storage npuc_storage;
@@ -48,10 +49,16 @@ bool npuc_storage_is_private(const npuc_storage *storage, const npuc_node *node)
 
 void npuc_storage_use(npuc_storage *storage, npuc_slot *slot);
 void npuc_storage_next_step(npuc_storage *storage);
+uint32_t npuc_storage_step(const npuc_storage *storage);
 
 typedef NPUC_LIST(npuc_slot *) npuc_slot_list;
 
 /* Ends the lowering: makes inputs live from the start and outputs to the end, and returns every slot. */
 npuc_slot_list npuc_storage_finish(npuc_storage *storage);
+
+/* Of a finished storage: the slots that the NPU uses, those that hold data while it runs, and the model's
+ * inputs and outputs, in their npu_order. No CPU level changes that list. Empty if the NPU has no subgraph.
+ */
+npuc_slot_list npuc_storage_npu_slots(const npuc_storage *storage);
 
 #endif

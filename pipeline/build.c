@@ -144,8 +144,8 @@ static npuc_status finish(build *b, bool keep_layers, npuc_model **out_model, np
 {
     npuc_job *job = b->job;
     const npuc_cpu_program *cpu = &b->lowering.cpu;
-    NPUC_TRY(npuc_streams_emit(job, &b->lowering, &b->streams, err));
-    npuc_job_lap(job, "npu-emit");
+    NPUC_TRY(npuc_streams_check(job, &b->lowering, &b->streams, err));
+    npuc_job_lap(job, "npu-check");
     npuc_log_write(&job->options->log, NPUC_PROGRESS, "generating %zu CPU kernel(s) for %s",
                    cpu->kernels.count, npuc_cpu_level_name(cpu->level));
     NPUC_TRY(npuc_cpu_generate(&b->lowering.arena, cpu->level, cpu->kernels.items, cpu->kernels.count,

@@ -3,20 +3,14 @@
 #include <inttypes.h>
 
 #include "base/number.h"
+#include "pipeline/budget.h"
 #include "pipeline/memory_plan.h"
-
-/* Where weight buffers compete with the arena for SRAM, more than this gains little. */
-enum {
-    SHARED_WEIGHT_BUFFER_BYTES = 256 * 1024,
-    LEAST_WEIGHT_BUFFER_BYTES = 1024
-};
 
 /* One try at lowering. Evictions carry over from one to the next. */
 typedef struct attempt {
     npuc_job *job;
     npuc_cpu_level level;
     bool keep_layers;
-    npuc_npu_options npu;
     NPUC_LIST(npuc_eviction) evictions;
 } attempt;
 
@@ -42,6 +36,19 @@ static npuc_status partition(attempt *a, npuc_lowering *lowering, npuc_error *er
     return NPUC_OK;
 }
 
+static npuc_status add_to_network(const attempt *a, npuc_lowering *lowering, const npuc_subgraph *subgraph,
+                                  const npuc_node **out_failed, npuc_error *err)
+{
+    const npuc_settings *settings = &a->job->settings;
+    if (lowering->network == NULL)
+        lowering->network =
+            npuc_npu_network_create(&lowering->arena, &settings->target,
+                                    settings->safe_schedule || a->keep_layers, &lowering->npu_constants);
+    if (lowering->network == NULL)
+        return npuc_out_of_memory(err);
+    return npuc_npu_network_add(lowering->network, subgraph, lowering->storage, out_failed, err);
+}
+
 static npuc_status lower_subgraph(attempt *a, npuc_lowering *lowering, size_t index,
                                   const npuc_node **out_failed, npuc_error *err)
 {
@@ -51,10 +58,8 @@ static npuc_status lower_subgraph(attempt *a, npuc_lowering *lowering, size_t in
                    index + 1, lowering->plan.subgraphs.count);
     npuc_storage_begin(lowering->storage, subgraph);
     if (subgraph->device == NPUC_DEVICE_NPU) {
-        NPUC_TRY(npuc_npu_schedule_subgraph(&lowering->arena, &a->job->settings.target, &a->npu, subgraph,
-                                            lowering->storage, &lowering->npu_constants, &lowered->schedule,
-                                            out_failed, err));
-        npuc_job_lap(a->job, "npu-schedule");
+        NPUC_TRY(add_to_network(a, lowering, subgraph, out_failed, err));
+        npuc_job_lap(a->job, "npu-lower");
     } else {
         lowered->first_call = lowering->cpu.calls.count;
         NPUC_TRY(npuc_cpu_lower_subgraph(&lowering->cpu, subgraph, lowering->storage, err));
@@ -77,8 +82,12 @@ static npuc_status lower_once(attempt *a, npuc_lowering *lowering, const npuc_no
         return npuc_out_of_memory(err);
     for (size_t i = 0; i < lowering->plan.subgraphs.count; i++)
         NPUC_TRY(lower_subgraph(a, lowering, i, out_failed, err));
-    npuc_slot_list slots = npuc_storage_finish(lowering->storage);
-    NPUC_TRY(npuc_memory_plan(&lowering->arena, &slots, lowering->memory_bytes, err));
+    lowering->slots = npuc_storage_finish(lowering->storage);
+    npuc_slot_list npu_slots = npuc_storage_npu_slots(lowering->storage);
+    if (lowering->network != NULL)
+        return npuc_npu_network_finish(lowering->network, &npu_slots, &lowering->needs, err);
+    NPUC_TRY(npuc_memory_plan(&lowering->arena, &lowering->slots, &lowering->memory_bytes[NPUC_MEMORY_ARENA],
+                              err));
     npuc_job_lap(a->job, "memory-plan");
     return NPUC_OK;
 }
@@ -106,58 +115,52 @@ uint64_t npuc_lowering_sram_bytes(const npuc_lowering *lowering, const npuc_targ
     return lowering->memory_bytes[NPUC_MEMORY_FAST];
 }
 
-static bool fits(const attempt *a, const npuc_lowering *lowering)
-{
-    const npuc_target *target = &a->job->settings.target;
-    return npuc_lowering_sram_bytes(lowering, target) <= target->sram_bytes;
-}
-
-/* Weight buffers are the only part that can shrink, so they get what the rest leaves. */
 static npuc_status fit_sram(attempt *a, npuc_lowering *lowering, npuc_error *err)
 {
-    const npuc_target *target = &a->job->settings.target;
-    uint64_t wanted_bytes = a->npu.weight_buffer_bytes;
-    NPUC_TRY(lower_evicting(a, lowering, err));
-    if (fits(a, lowering))
-        return NPUC_OK;
-    a->npu.weight_buffer_bytes = 0;
+    const npuc_settings *settings = &a->job->settings;
+    const npuc_target *target = &settings->target;
     NPUC_TRY(lower_evicting(a, lowering, err));
     uint64_t least_bytes = npuc_lowering_sram_bytes(lowering, target);
-    if (least_bytes > target->sram_bytes) {
-        npuc_error_set(err, NPUC_GATE_MISSED,
-                       "needs at least %" PRIu64 " bytes of SRAM (%s) on %s, but the limit is %" PRIu64,
-                       least_bytes, npuc_format_size(least_bytes).text, target->name, target->sram_bytes);
-        return npuc_error_hint(err, "give --sram %" PRIu64 " or more, or use a smaller input", least_bytes);
+    if (lowering->network != NULL) {
+        NPUC_TRY(npuc_budget_search(lowering, target, settings->optimize_size ? 0 : target->sram_bytes,
+                                    &least_bytes, err));
+        npuc_job_lap(a->job, "npu-schedule");
     }
-    uint64_t spare_bytes = target->sram_bytes - least_bytes;
-    for (uint64_t bytes = spare_bytes < wanted_bytes ? spare_bytes : wanted_bytes / 2;; bytes /= 2) {
-        a->npu.weight_buffer_bytes = bytes < LEAST_WEIGHT_BUFFER_BYTES ? 0 : bytes;
-        NPUC_TRY(lower_evicting(a, lowering, err));
-        if (fits(a, lowering) || a->npu.weight_buffer_bytes == 0)
-            return NPUC_OK;
-    }
+    if (least_bytes <= target->sram_bytes)
+        return NPUC_OK;
+    npuc_error_set(err, NPUC_GATE_MISSED,
+                   "needs at least %" PRIu64 " bytes of SRAM (%s) on %s, but the limit is %" PRIu64,
+                   least_bytes, npuc_format_size(least_bytes).text, target->name, target->sram_bytes);
+    return npuc_error_hint(err, "give --sram %" PRIu64 " or more, or use a smaller input", least_bytes);
+}
+
+static npuc_status lower_for_rung(attempt *a, uint64_t rung_bytes, npuc_lowering *lowering, npuc_error *err)
+{
+    NPUC_TRY(lower_evicting(a, lowering, err));
+    if (lowering->network == NULL)
+        return NPUC_OK;
+    NPUC_TRY(npuc_budget_repeat(lowering, rung_bytes, err));
+    npuc_job_lap(a->job, "npu-schedule");
+    return NPUC_OK;
 }
 
 static npuc_status lower(attempt *a, npuc_cpu_level level, npuc_lowering *lowering, npuc_error *err)
 {
     const npuc_settings *settings = &a->job->settings;
     const npuc_target *target = &settings->target;
-    bool limited = target->sram_bytes != UINT64_MAX;
-    if (!settings->optimize_size)
-        a->npu.weight_buffer_bytes =
-            limited && !target->arena_in_sram ? target->sram_bytes : SHARED_WEIGHT_BUFFER_BYTES;
-    if (!limited || a->keep_layers)
-        return lower_evicting(a, lowering, err);
+    if (a->keep_layers)
+        return lower_for_rung(a, 0, lowering, err);
 
-    /* If the arena is in SRAM, the limit is judged on the board's CPU, so that all variants share their
-     * streams. */
-    if (target->arena_in_sram && !target->cpu_is_host)
+    /* If the CPU's memory is in SRAM too, sizes are judged on the board's CPU, so that all variants share
+     * their streams. */
+    bool size_matters = target->sram_bytes != UINT64_MAX || settings->optimize_size;
+    if (size_matters && target->npu != NULL && target->arena_in_sram && !target->cpu_is_host)
         a->level = target->cpu;
     NPUC_TRY(fit_sram(a, lowering, err));
     if (a->level == level)
         return NPUC_OK;
     a->level = level;
-    return lower_evicting(a, lowering, err);
+    return lower_for_rung(a, lowering->rung_bytes, lowering, err);
 }
 
 npuc_status npuc_lower(npuc_job *job, npuc_cpu_level level, bool keep_layers, npuc_lowering *out_lowering,
@@ -172,6 +175,7 @@ void npuc_lowering_release(npuc_lowering *lowering)
 {
     npuc_cpu_program_release(&lowering->cpu);
     npuc_buffer_release(&lowering->npu_constants);
+    npuc_arena_release(&lowering->schedule_arena);
     npuc_arena_release(&lowering->arena);
     *lowering = (npuc_lowering){0};
 }

@@ -8,7 +8,6 @@
 #include "pipeline/job.h"
 
 typedef struct npuc_lowered_subgraph {
-    npuc_npu_schedule *schedule;   /* on the NPU */
     size_t first_call, call_count; /* on the CPU */
 } npuc_lowered_subgraph;
 
@@ -19,7 +18,15 @@ typedef struct npuc_lowering {
     size_t eviction_count;
     npuc_storage *storage;
     npuc_lowered_subgraph *subgraphs; /* as in the plan */
+    npuc_slot_list slots;
+
+    npuc_npu_network *network; /* NULL if nothing is offloaded; the next five are then zero */
+    npuc_npu_needs needs;
     npuc_buffer npu_constants;
+    npuc_arena schedule_arena;
+    npuc_npu_candidate npu;
+    uint64_t rung_bytes; /* the SRAM that this candidate was made for */
+
     npuc_cpu_program cpu;
     uint64_t memory_bytes[NPUC_MEMORY_COUNT];
 } npuc_lowering;

@@ -44,40 +44,31 @@ static npuc_status check(npuc_lowering *lowering, const npuc_ethos_stream *strea
     return npuc_error_hint(err, "this is a fault in npuc; please report it. --on-cpu may avoid it meanwhile");
 }
 
-static npuc_status emit_payload(npuc_arena *arena, const npuc_npu_schedule *schedule, npuc_bytes *out_payload,
-                                npuc_error *err)
+static npuc_status check_subgraph(npuc_lowering *lowering, const npuc_subgraph *subgraph,
+                                  const npuc_subgraph **made_in, npuc_bytes payload, npuc_error *err)
 {
-    npuc_buffer payload = {0};
-    npuc_status status = npuc_npu_emit(schedule, &payload, err);
-    *out_payload = (npuc_bytes){npuc_arena_copy(arena, payload.data, payload.size), payload.size};
-    npuc_buffer_release(&payload);
-    return status == NPUC_OK && out_payload->data == NULL ? npuc_out_of_memory(err) : status;
-}
-
-static npuc_status emit(const npuc_job *job, npuc_lowering *lowering, size_t index,
-                        const npuc_subgraph **made_in, npuc_stream *result, npuc_error *err)
-{
-    NPUC_TRY(emit_payload(&lowering->arena, lowering->subgraphs[index].schedule, &result->payload, err));
     npuc_ethos_stream stream;
-    NPUC_TRY(npuc_ethos_payload_parse(result->payload, &stream, err));
+    NPUC_TRY(npuc_ethos_payload_parse(payload, &stream, err));
     range_list inputs = {0};
-    if (!list_inputs(lowering, &lowering->plan.subgraphs.items[index], made_in, &inputs))
+    if (!list_inputs(lowering, subgraph, made_in, &inputs))
         return npuc_out_of_memory(err);
-    NPUC_TRY(check(lowering, &stream, &inputs, err));
-    return npuc_ethos_estimate_stream(&stream, &job->settings.target.timing, &result->estimate, err);
+    return check(lowering, &stream, &inputs, err);
 }
 
-npuc_status npuc_streams_emit(const npuc_job *job, npuc_lowering *lowering, npuc_stream **out_streams,
-                              npuc_error *err)
+npuc_status npuc_streams_check(const npuc_job *job, npuc_lowering *lowering, npuc_stream **out_streams,
+                               npuc_error *err)
 {
     npuc_stream *streams = NPUC_NEW(&lowering->arena, npuc_stream, lowering->plan.subgraphs.count);
     const npuc_subgraph **made_in = NPUC_NEW(&lowering->arena, const npuc_subgraph *, job->graph->id_limit);
     if (streams == NULL || made_in == NULL)
         return npuc_out_of_memory(err);
+    const npuc_npu_stream *next = lowering->npu.streams;
     for (size_t i = 0; i < lowering->plan.subgraphs.count; i++) {
         const npuc_subgraph *subgraph = &lowering->plan.subgraphs.items[i];
-        if (subgraph->device == NPUC_DEVICE_NPU &&
-            emit(job, lowering, i, made_in, &streams[i], err) != NPUC_OK)
+        if (subgraph->device != NPUC_DEVICE_NPU)
+            continue;
+        streams[i] = *next++;
+        if (check_subgraph(lowering, subgraph, made_in, streams[i].payload, err) != NPUC_OK)
             return npuc_error_prefix(err, "subgraph %s", subgraph->name);
     }
     *out_streams = streams;

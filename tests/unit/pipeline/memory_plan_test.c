@@ -15,17 +15,17 @@ static uint64_t plan(npuc_slot *slots, size_t count)
         items[i] = &slots[i];
     npuc_arena arena = {0};
     npuc_error err;
-    uint64_t bytes[NPUC_MEMORY_COUNT] = {0};
-    assert_ok(npuc_memory_plan(&arena, &(npuc_slot_list){items, count, count}, bytes, &err), &err);
+    uint64_t bytes = 0;
+    assert_ok(npuc_memory_plan(&arena, &(npuc_slot_list){items, count, count}, &bytes, &err), &err);
     npuc_arena_release(&arena);
-    return bytes[NPUC_MEMORY_ARENA];
+    return bytes;
 }
 
-/* The first half belong to the NPU. */
+/* The NPU's scheduler has placed the first half. */
 static void draw_slots(uint64_t seed, npuc_slot slots[SLOT_COUNT])
 {
     for (uint32_t i = 0; i < SLOT_COUNT; i++) {
-        slots[i] = (npuc_slot){.npu_order = i < SLOT_COUNT / 2 ? i + 1 : 0};
+        slots[i] = i < SLOT_COUNT / 2 ? (npuc_slot){.offset = 528 * i, .npu_order = i + 1} : (npuc_slot){0};
         slots[i].size_bytes = (uint64_t)npuc_random_below(&seed, 500);
         slots[i].first_step = (uint32_t)npuc_random_below(&seed, 30);
         slots[i].last_step = slots[i].first_step + (uint32_t)npuc_random_below(&seed, 8);
@@ -59,24 +59,22 @@ static void the_cpus_slots_do_not_move_the_npus(void **state)
 {
     (void)state;
     for (uint64_t seed = 0; seed < PLAN_COUNT; seed++) {
-        npuc_slot alone[SLOT_COUNT], together[SLOT_COUNT];
-        draw_slots(seed, alone);
-        draw_slots(seed, together);
-        plan(alone, SLOT_COUNT / 2);
-        plan(together, SLOT_COUNT);
+        npuc_slot before[SLOT_COUNT], after[SLOT_COUNT];
+        draw_slots(seed, before);
+        draw_slots(seed, after);
+        plan(after, SLOT_COUNT);
         for (size_t i = 0; i < SLOT_COUNT / 2; i++)
-            assert_int_equal(alone[i].offset, together[i].offset);
+            assert_int_equal(before[i].offset, after[i].offset);
     }
 }
 
 static void a_chain_needs_only_its_largest_pair(void **state)
 {
     (void)state;
-    static const uint64_t sizes[] = {160, 640, 320, 480, 16};
+    static const uint64_t sizes[] = {192, 640, 320, 448, 16};
     npuc_slot slots[NPUC_COUNT(sizes)];
     for (uint32_t i = 0; i < NPUC_COUNT(sizes); i++)
-        slots[i] =
-            (npuc_slot){.size_bytes = sizes[i], .first_step = i, .last_step = i + 1, .npu_order = i + 1};
+        slots[i] = (npuc_slot){.size_bytes = sizes[i], .first_step = i, .last_step = i + 1};
     assert_int_equal(plan(slots, NPUC_COUNT(sizes)), 640 + 320);
 }
 

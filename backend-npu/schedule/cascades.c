@@ -1,0 +1,306 @@
+/* A cascade is grown backwards from its last layer. The stripes of the layers so far say how fast, and how
+ * far ahead, each earlier layer must run; so every length of it is a group, for the work of one layer more.
+ */
+#include "backend-npu/schedule/cascades.h"
+
+#include "backend-npu/schedule/costs.h"
+#include "backend-npu/schedule/kernel.h"
+#include "backend-npu/schedule/parts.h"
+#include "base/checked.h"
+
+enum {
+    MAX_FLOWS = NPUC_NPU_ROLE_COUNT * NPUC_NPU_MAX_CASCADE,
+    MAX_STRIPE_ROWS = 256,
+};
+
+/* How the rows of a buffer pass through a cascade. In round r its readers need the rows up to
+ * `rate * r + need`, its writers reach `rate * r + top`, and none before `rate * (r - 1) + tail` is touched.
+ */
+typedef struct flow {
+    const npuc_npu_buffer *buffer;
+    int64_t rate, need, top, tail;
+    bool is_written, is_upscaled;
+    bool is_irregular; /* Some layer touches it otherwise than by rows, or at another rate. */
+} flow;
+
+typedef struct cascade {
+    npuc_npu_network *network;
+    npuc_npu_group group;
+    npuc_npu_pace *paces;
+    npuc_npu_ring *rings;
+    bool is_tight; /* Rings have no row to spare, and stripes are split where they would wrap. */
+    flow flows[MAX_FLOWS];
+    int flow_count;
+    int64_t carried_bytes, passing_bytes[NPUC_NPU_MAX_CASCADE];
+} cascade;
+
+static int64_t floor_div(int64_t a, int64_t b)
+{
+    return a / b - (a % b < 0);
+}
+
+static flow *find_flow(cascade *c, const npuc_npu_buffer *buffer)
+{
+    for (int i = c->flow_count; i-- > 0;)
+        if (c->flows[i].buffer == buffer)
+            return &c->flows[i];
+    return NULL;
+}
+
+/* `need` and `tail` are in rows of the map. */
+static flow *join_flow(cascade *c, const npuc_npu_access *access, int64_t rate, int64_t need, int64_t tail)
+{
+    need += access->first_row;
+    tail += access->first_row;
+    flow *joined = find_flow(c, access->buffer);
+    if (joined == NULL) {
+        joined = &c->flows[c->flow_count++];
+        *joined = (flow){access->buffer, rate, need, .tail = tail};
+    }
+    joined->need = npuc_max(joined->need, need);
+    joined->tail = npuc_min(joined->tail, tail);
+    joined->is_irregular |= !access->by_rows || rate != joined->rate;
+    return joined;
+}
+
+static void add_flows(cascade *c, const npuc_npu_layer *layer, npuc_npu_pace pace)
+{
+    const npuc_npu_access *accesses = layer->accesses;
+    const npuc_npu_axis *y = &layer->pieces->y;
+    flow *output = join_flow(c, &accesses[NPUC_NPU_OFM], pace.rows, pace.lead, pace.lead);
+    output->top = output->need;
+    output->is_written = true;
+    output->is_upscaled |= layer->pieces->upscales;
+    int64_t tail = pace.lead * y->stride - y->pad_before;
+    if (layer->pieces->upscales)
+        join_flow(c, &accesses[NPUC_NPU_IFM], pace.rows / 2, pace.lead / 2, pace.lead / 2);
+    else
+        join_flow(c, &accesses[NPUC_NPU_IFM], pace.rows * y->stride, tail - y->stride + npuc_npu_reach(y),
+                  tail);
+    if (accesses[NPUC_NPU_IFM2].buffer != NULL)
+        join_flow(c, &accesses[NPUC_NPU_IFM2], pace.rows, pace.lead, pace.lead);
+}
+
+/* The hardware can wrap only an IFM. A ring of whole stripes, in step with its writer, never splits one. */
+static void add_ring(cascade *c, const flow *through)
+{
+    const npuc_npu_buffer *buffer = through->buffer;
+    /* An operation that upscales must not be split between two rows that come from one. */
+    int64_t top = through->top + (through->is_upscaled && through->top % 2 != 0);
+    int64_t rows = through->rate + top - through->tail;
+    npuc_npu_ring ring = {buffer,
+                          c->is_tight && !through->is_upscaled ? rows : npuc_round_up(rows, through->rate),
+                          top, .carries_rows = rows > through->rate};
+    if (ring.rows >= buffer->rows)
+        ring = (npuc_npu_ring){buffer, buffer->rows, .carries_rows = ring.carries_rows};
+    c->rings[c->group.ring_count++] = ring;
+
+    int64_t bytes = npuc_round_up(ring.rows * buffer->row_bytes, NPUC_NPU_ALIGNMENT), passing = 0;
+    c->carried_bytes += ring.carries_rows ? bytes : 0;
+    for (int layer = buffer->first; layer < c->group.end; layer++) {
+        int64_t *during = &c->passing_bytes[c->group.end - 1 - layer];
+        *during += !ring.carries_rows && layer <= buffer->last ? bytes : 0;
+        passing = npuc_max(passing, *during);
+    }
+    c->group.ring_bytes = c->carried_bytes + passing;
+}
+
+/* The furthest that the written rows of one get ahead of the rows that the other has given up. Both move at a
+ * steady rate between two rests, so that happens where the input starts to move or the output stops. */
+static int64_t lead_between(const flow *input, const flow *output)
+{
+    int64_t turns[] = {floor_div(-input->tail, input->rate) + 1,
+                       floor_div(output->buffer->rows - output->top, output->rate)};
+    int64_t lead = 1;
+    for (int i = 0; i < 4; i++) {
+        int64_t round = turns[i / 2] + i % 2;
+        int64_t written = npuc_clamp(output->rate * round + output->top, 0, output->buffer->rows);
+        int64_t freed = npuc_clamp(input->rate * (round - 1) + input->tail, 0, input->buffer->rows);
+        lead = npuc_max(lead, written * output->buffer->row_bytes - freed * input->buffer->row_bytes);
+    }
+    return npuc_round_up(lead, NPUC_NPU_ALIGNMENT);
+}
+
+static bool could_lie_in_sram(const npuc_npu_network *network, const npuc_npu_buffer *buffer)
+{
+    return !buffer->is_constant && (network->target->arena_in_sram || buffer->lane != 0);
+}
+
+static void offer_overlap(npuc_npu_group *group, const npuc_npu_buffer *input, const npuc_npu_buffer *output,
+                          int64_t lead_bytes)
+{
+    int64_t saved_bytes = npuc_min(output->size_bytes - lead_bytes, input->size_bytes);
+    if (saved_bytes > group->overlap.saved_bytes)
+        group->overlap = (npuc_npu_overlap){input, output, lead_bytes, saved_bytes};
+}
+
+static void find_overlap(cascade *c)
+{
+    npuc_npu_group *group = &c->group;
+    group->overlap = (npuc_npu_overlap){0};
+    for (const flow *input = c->flows; input < c->flows + c->flow_count; input++) {
+        if (input->is_irregular || input->is_written || input->buffer->last >= group->end ||
+            !could_lie_in_sram(c->network, input->buffer))
+            continue;
+        for (const flow *output = c->flows; output < c->flows + c->flow_count; output++)
+            if (!output->is_irregular && output->buffer->first >= group->first &&
+                output->buffer->last >= group->end && could_lie_in_sram(c->network, output->buffer))
+                offer_overlap(group, input->buffer, output->buffer, lead_between(input, output));
+    }
+}
+
+/* Counts what starts and ends with the layer that has just become the group's first. */
+static void count_layer(npuc_npu_network *network, npuc_npu_group *group)
+{
+    npuc_npu_layer *layer = &network->layers.items[group->first];
+    const npuc_npu_buffer *output = layer->accesses[NPUC_NPU_OFM].buffer;
+    for (npuc_npu_role role = 0; role < NPUC_NPU_ROLE_COUNT; role++)
+        if (layer->accesses[role].buffer != NULL && layer->accesses[role].buffer->last < group->end)
+            group->dead_lanes |= layer->accesses[role].buffer->lane;
+    if (output->first == group->first && !npuc_npu_is_ring(group, output) &&
+        could_lie_in_sram(network, output)) {
+        group->born_bytes += output->size_bytes;
+        group->born_lanes |= output->last >= group->end ? output->lane : 0;
+    }
+    int64_t rows = npuc_npu_stripe_rows(network, group, group->first);
+    group->least_cycles +=
+        npuc_npu_layer_cost(network, layer, rows, 0).cycles + npuc_npu_layer_price(network, layer, rows);
+}
+
+static bool keep_group(npuc_npu_network *network, const npuc_npu_group *group)
+{
+    const npuc_npu_group *copy = npuc_arena_copy(network->arena, group, sizeof *group);
+    const npuc_npu_group **entry =
+        copy == NULL ? NULL : NPUC_PUSH(network->arena, &network->layers.items[group->end - 1].groups);
+    if (entry != NULL)
+        *entry = copy;
+    return entry != NULL;
+}
+
+/* Puts the layer before the cascade at its front, if that layer can feed it row by row. */
+static bool extend(cascade *c, int64_t last_rows)
+{
+    npuc_npu_group *group = &c->group;
+    const npuc_npu_layer *layer = &c->network->layers.items[group->first - 1];
+    const npuc_npu_access *output = &layer->accesses[NPUC_NPU_OFM];
+    if (!layer->can_stripe || group->end - group->first == NPUC_NPU_MAX_CASCADE)
+        return false;
+    npuc_npu_pace pace = {last_rows, 0};
+    if (group->first < group->end) {
+        const flow *wanted = find_flow(c, output->buffer);
+        if (wanted == NULL || wanted->is_irregular || !output->by_rows)
+            return false;
+        pace = (npuc_npu_pace){wanted->rate, wanted->need - output->first_row};
+    }
+    if (layer->pieces->upscales && (pace.rows % 2 != 0 || output->first_row % 2 != 0))
+        return false;
+    pace.lead += layer->pieces->upscales && pace.lead % 2 != 0;
+    if (pace.rows >= layer->pieces->ofm.height)
+        return false;
+
+    c->paces[group->end - group->first--] = pace;
+    add_flows(c, layer, pace);
+    const flow *written = find_flow(c, output->buffer);
+    if (npuc_npu_is_ring(group, output->buffer)) {
+        if (written->is_irregular)
+            return false;
+        add_ring(c, written);
+    }
+    count_layer(c->network, group);
+    find_overlap(c);
+    return true;
+}
+
+static bool list_cascades(npuc_npu_network *network, int end, int64_t last_rows, bool is_tight)
+{
+    cascade c = {network, .is_tight = is_tight};
+    c.paces = NPUC_NEW(network->arena, npuc_npu_pace, NPUC_NPU_MAX_CASCADE);
+    c.rings = NPUC_NEW(network->arena, npuc_npu_ring, NPUC_NPU_MAX_CASCADE);
+    c.group = (npuc_npu_group){end, end, c.paces, c.rings};
+    bool ok = c.paces != NULL && c.rings != NULL;
+    while (ok && extend(&c, last_rows))
+        if (c.group.ring_count > 0 || c.group.overlap.input != NULL ||
+            network->layers.items[c.group.first].can_stage)
+            ok = keep_group(network, &c.group);
+    return ok;
+}
+
+static bool has_same_addresses(const npuc_npu_layer *layer, npuc_npu_role role)
+{
+    const npuc_npu_home origin = {0};
+    npuc_ethos_feature_map input =
+        npuc_npu_locate(layer->accesses[role].buffer, &origin, npuc_npu_map_of(layer->pieces, role));
+    npuc_ethos_feature_map output =
+        npuc_npu_locate(layer->accesses[NPUC_NPU_OFM].buffer, &origin, &layer->pieces->ofm);
+    return input.layout == output.layout && input.element_bytes == output.element_bytes &&
+           input.height == output.height && input.width == output.width && input.depth == output.depth &&
+           input.base[0] == output.base[0] && input.stride_y == output.stride_y &&
+           input.stride_x == output.stride_x && input.stride_c == output.stride_c;
+}
+
+static void find_in_place(const npuc_npu_network *network, npuc_npu_group *group)
+{
+    const npuc_npu_layer *layer = &network->layers.items[group->first];
+    const npuc_npu_buffer *output = layer->accesses[NPUC_NPU_OFM].buffer;
+    if (!npuc_npu_is_pointwise(layer->pieces) || output->first != group->first ||
+        !could_lie_in_sram(network, output))
+        return;
+    for (npuc_npu_role role = NPUC_NPU_IFM; role <= NPUC_NPU_IFM2; role++) {
+        const npuc_npu_buffer *input = layer->accesses[role].buffer;
+        npuc_npu_role other = role == NPUC_NPU_IFM ? NPUC_NPU_IFM2 : NPUC_NPU_IFM;
+        if (input != NULL && input->last == group->first && could_lie_in_sram(network, input) &&
+            has_same_addresses(layer, role) &&
+            (layer->accesses[other].buffer != input || has_same_addresses(layer, other)))
+            offer_overlap(group, input, output, 0);
+    }
+}
+
+static bool list_groups_ending(npuc_npu_network *network, int end)
+{
+    const npuc_npu_layer *last = &network->layers.items[end - 1];
+    npuc_npu_group whole = {end - 1, end};
+    if (last->piece_count > 0)
+        count_layer(network, &whole);
+    if (last->piece_count > 0 && !network->is_safe)
+        find_in_place(network, &whole);
+    bool ok = keep_group(network, &whole);
+    if (!last->can_stripe || network->is_safe)
+        return ok;
+    for (int64_t rows = MAX_STRIPE_ROWS; rows > 0; rows /= 2)
+        if (rows < last->pieces->ofm.height)
+            ok = ok && list_cascades(network, end, rows, rows == 1);
+    return ok;
+}
+
+static int64_t two_slices_bytes(const npuc_npu_layer *layer, const npuc_npu_layer *next)
+{
+    int64_t next_bytes = next->slices.count > 0 ? next->slices.items[0].all.size : 0;
+    return layer->slices.largest_bytes +
+           npuc_max(next_bytes, layer->slices.count > 1 ? layer->slices.largest_bytes : 0);
+}
+
+npuc_status npuc_npu_list_groups(npuc_npu_network *network, npuc_error *err)
+{
+    int count = (int)network->layers.count;
+    int64_t *least = NPUC_NEW(network->arena, int64_t, count + 1); /* for the layers before each */
+    if (least == NULL)
+        return npuc_out_of_memory(err);
+    int64_t whole = 0, fluent = 0;
+    for (int end = 1; end <= count; end++) {
+        if (!list_groups_ending(network, end))
+            return npuc_out_of_memory(err);
+        const npuc_npu_layer *last = &network->layers.items[end - 1];
+        int64_t bytes = npuc_npu_group_bytes(network, last->groups.items[0]);
+        whole = npuc_max(whole, bytes);
+        fluent = npuc_max(fluent, bytes + (last->piece_count > 0 ? two_slices_bytes(last, last + 1) : 0));
+        least[end] = INT64_MAX;
+        for (size_t i = 0; i < last->groups.count; i++) {
+            const npuc_npu_group *group = last->groups.items[i];
+            least[end] =
+                npuc_min(least[end], npuc_max(least[group->first], npuc_npu_group_bytes(network, group)));
+        }
+    }
+    network->needs = (npuc_npu_needs){network->target->arena_in_sram ? (uint64_t)least[count] : 0,
+                                      (uint64_t)whole, (uint64_t)fluent};
+    return NPUC_OK;
+}

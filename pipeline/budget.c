@@ -1,0 +1,103 @@
+#include "pipeline/budget.h"
+
+#include "base/checked.h"
+#include "pipeline/memory_plan.h"
+
+enum {
+    LOWEST_RUNG_BYTES = 1024,
+    RUNGS_IN_OCTAVE = 4,
+    /* Beyond what feature maps need, more SRAM only lets weights be fetched earlier. */
+    MOST_SPARE_BYTES = 256 * 1024,
+};
+
+typedef struct rung {
+    npuc_arena arena;
+    npuc_npu_candidate candidate;
+    uint64_t bytes;
+    uint64_t needed_bytes; /* the least limit under which it is a candidate */
+} rung;
+
+/* The rungs are round sizes, as limits tend to be, and those at which layers can run whole. */
+static uint64_t next_rung(const npuc_npu_needs *needs, uint64_t bytes)
+{
+    uint64_t octave = LOWEST_RUNG_BYTES;
+    while (octave * 2 <= bytes)
+        octave *= 2;
+    /* Where the arena is in DRAM the ladder starts at 0, and its foot need not be fine. */
+    bool is_foot = needs->least_bytes == 0 && bytes < needs->whole_bytes / 8 && bytes < MOST_SPARE_BYTES / 4;
+    uint64_t step = is_foot ? octave : octave / RUNGS_IN_OCTAVE;
+    uint64_t next = bytes < LOWEST_RUNG_BYTES ? LOWEST_RUNG_BYTES : (bytes / step + 1) * step;
+    uint64_t landmark = bytes < needs->whole_bytes ? needs->whole_bytes : needs->fluent_bytes;
+    return bytes < landmark && landmark < next ? landmark : next;
+}
+
+static bool is_top(const npuc_npu_needs *needs, const rung *tried)
+{
+    return tried->bytes >= needs->whole_bytes + (tried->candidate.is_ample ? 0 : MOST_SPARE_BYTES);
+}
+
+static npuc_status plan_memory(npuc_lowering *lowering, npuc_arena *scratch,
+                               const npuc_npu_candidate *candidate, npuc_error *err)
+{
+    uint64_t slot_bytes = 0, npu_bytes = candidate->memory_bytes[NPUC_MEMORY_ARENA];
+    npuc_npu_place_slots(candidate->schedule);
+    NPUC_TRY(npuc_memory_plan(scratch, &lowering->slots, &slot_bytes, err));
+    lowering->memory_bytes[NPUC_MEMORY_ARENA] = slot_bytes > npu_bytes ? slot_bytes : npu_bytes;
+    lowering->memory_bytes[NPUC_MEMORY_FAST] = candidate->memory_bytes[NPUC_MEMORY_FAST];
+    return NPUC_OK;
+}
+
+static npuc_status try_rung(npuc_lowering *lowering, const npuc_target *target, rung *tried, npuc_error *err)
+{
+    NPUC_TRY(
+        npuc_npu_schedule_within(&tried->arena, lowering->network, tried->bytes, &tried->candidate, err));
+    NPUC_TRY(plan_memory(lowering, &tried->arena, &tried->candidate, err));
+    uint64_t used_bytes = npuc_lowering_sram_bytes(lowering, target);
+    tried->needed_bytes = used_bytes > tried->bytes ? used_bytes : tried->bytes;
+    return NPUC_OK;
+}
+
+/* One that fits beats one that does not; of two that fit the faster wins, and of two that do not the smaller.
+ */
+static bool beats(const rung *a, const rung *b, uint64_t limit_bytes)
+{
+    uint64_t a_bytes = a->needed_bytes > limit_bytes ? a->needed_bytes : limit_bytes;
+    uint64_t b_bytes = b->needed_bytes > limit_bytes ? b->needed_bytes : limit_bytes;
+    return a_bytes != b_bytes ? a_bytes < b_bytes : a->candidate.cycles < b->candidate.cycles;
+}
+
+npuc_status npuc_budget_search(npuc_lowering *lowering, const npuc_target *target, uint64_t limit_bytes,
+                               uint64_t *out_least_bytes, npuc_error *err)
+{
+    rung best = {.needed_bytes = UINT64_MAX, .candidate.cycles = INT64_MAX};
+    npuc_status status = NPUC_OK;
+    bool is_done = false;
+    for (uint64_t bytes = lowering->needs.least_bytes;
+         !is_done && (bytes <= limit_bytes || bytes <= best.needed_bytes);
+         bytes = next_rung(&lowering->needs, bytes)) {
+        rung tried = {.bytes = bytes};
+        status = try_rung(lowering, target, &tried, err);
+        is_done = status != NPUC_OK || is_top(&lowering->needs, &tried);
+        if (status == NPUC_OK && beats(&tried, &best, limit_bytes)) {
+            npuc_arena_release(&best.arena);
+            best = tried;
+        } else {
+            npuc_arena_release(&tried.arena);
+        }
+    }
+    lowering->schedule_arena = best.arena;
+    lowering->npu = best.candidate;
+    lowering->rung_bytes = best.bytes;
+    *out_least_bytes = best.needed_bytes;
+    NPUC_TRY(status);
+    return plan_memory(lowering, &lowering->arena, &lowering->npu, err);
+}
+
+npuc_status npuc_budget_repeat(npuc_lowering *lowering, uint64_t rung_bytes, npuc_error *err)
+{
+    lowering->rung_bytes =
+        rung_bytes > lowering->needs.least_bytes ? rung_bytes : lowering->needs.least_bytes;
+    NPUC_TRY(npuc_npu_schedule_within(&lowering->schedule_arena, lowering->network, lowering->rung_bytes,
+                                      &lowering->npu, err));
+    return plan_memory(lowering, &lowering->arena, &lowering->npu, err);
+}
