@@ -25,6 +25,8 @@ static const npuc_dtype_info dtypes[NPUC_DTYPE_COUNT] = {
     [NPUC_I64] = {"i64", "int64", 8, .is_signed = true, .min = INT64_MIN, .max = INT64_MAX},
     [NPUC_U64] = {"u64", "uint64", 8, .max = INT64_MAX},
     [NPUC_BOOL] = {"bool", "bool", 1, .max = 1},
+    [NPUC_I2] = {"i2", "int2", 1, .is_signed = true, .min = -2, .max = 1},
+    [NPUC_U2] = {"u2", "uint2", 1, .max = 3},
 };
 
 const npuc_dtype_info *npuc_dtype_describe(npuc_dtype dtype)

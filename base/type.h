@@ -8,7 +8,7 @@
 #include <npuc/tensor.h>
 
 enum {
-    NPUC_DTYPE_COUNT = NPUC_BOOL + 1
+    NPUC_DTYPE_COUNT = NPUC_U2 + 1
 };
 
 /* No tensor has more elements, and no dimension is larger, so 32 bits index any element. */
@@ -32,6 +32,12 @@ static inline size_t npuc_dtype_size(npuc_dtype dtype)
 static inline bool npuc_dtype_is_float(npuc_dtype dtype)
 {
     return npuc_dtype_describe(dtype)->is_float;
+}
+
+/* Whether it is one of the 2- and 4-bit integers, which take a whole byte here and less in a model's file. */
+static inline bool npuc_dtype_is_packed(npuc_dtype dtype)
+{
+    return dtype == NPUC_I4 || dtype == NPUC_U4 || dtype == NPUC_I2 || dtype == NPUC_U2;
 }
 
 static inline const char *npuc_dtype_name(npuc_dtype dtype)

@@ -236,7 +236,9 @@ npuc_status npuc_npy_parse(npuc_arena *arena, npuc_bytes file, npuc_array *out_a
 
 npuc_dtype npuc_npy_stored_dtype(npuc_dtype dtype)
 {
-    return dtype == NPUC_I4 ? NPUC_I8 : dtype == NPUC_U4 ? NPUC_U8 : dtype == NPUC_BF16 ? NPUC_U16 : dtype;
+    if (npuc_dtype_is_packed(dtype))
+        return npuc_dtype_describe(dtype)->is_signed ? NPUC_I8 : NPUC_U8;
+    return dtype == NPUC_BF16 ? NPUC_U16 : dtype;
 }
 
 npuc_npy_header npuc_npy_make_header(const npuc_type *type)

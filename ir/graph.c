@@ -94,6 +94,8 @@ static bool clone_into(npuc_graph *copy, const npuc_graph *graph)
     /* With no spare capacity, a push moves the list and leaves the original's alone. */
     copy->source_nodes = graph->source_nodes;
     copy->source_nodes.capacity = copy->source_nodes.count;
+    copy->extents = graph->extents;
+    copy->extents.capacity = copy->extents.count;
     return clone_list(&copy->arena, &graph->inputs, clones, &copy->inputs) &&
            clone_list(&copy->arena, &graph->outputs, clones, &copy->outputs);
 }

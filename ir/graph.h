@@ -50,10 +50,19 @@ struct npuc_node {
 
 typedef NPUC_LIST(npuc_node *) npuc_node_list;
 
+/* An output whose size along one axis is known only after a run. Its type gives the capacity, and its
+ * elements lie densely at the start. */
+typedef struct npuc_extent {
+    size_t output;
+    int axis;
+} npuc_extent;
+
 typedef struct npuc_graph {
     npuc_arena arena;
     npuc_node *first, *last;
     npuc_node_list inputs, outputs; /* the NPUC_OP_INPUT and NPUC_OP_OUTPUT nodes, in the model's order */
+    /* For each of these, in order, `outputs` ends with one that is not the model's: the size, as an int64. */
+    NPUC_LIST(npuc_extent) extents;
     npuc_source_list source_nodes;
     uint32_t id_limit;
 } npuc_graph;
@@ -62,6 +71,11 @@ typedef struct npuc_graph {
 #define NPUC_EACH_NODE(node, graph) for (npuc_node *node = (graph)->first; node != NULL; node = node->next)
 #define NPUC_EACH_USE(use, node) for (npuc_use *use = (node)->uses; use != NULL; use = use->next)
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+static inline size_t npuc_graph_model_outputs(const npuc_graph *graph)
+{
+    return graph->outputs.count - graph->extents.count;
+}
 
 /* NULL when memory runs out. Destroy accepts NULL. */
 npuc_graph *npuc_graph_create(void);

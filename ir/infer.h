@@ -11,7 +11,10 @@ npuc_infer npuc_infer_same, npuc_infer_cast, npuc_infer_table, npuc_infer_unary,
     npuc_infer_select;
 npuc_infer npuc_infer_conv, npuc_infer_conv_transpose, npuc_infer_max_pool, npuc_infer_average_pool,
     npuc_infer_matmul, npuc_infer_reduce, npuc_infer_softmax, npuc_infer_resize;
-npuc_infer npuc_infer_reshape, npuc_infer_view, npuc_infer_concat, npuc_infer_pad, npuc_infer_gather;
+npuc_infer npuc_infer_reshape, npuc_infer_view, npuc_infer_concat, npuc_infer_pad, npuc_infer_gather,
+    npuc_infer_bitcast;
+npuc_infer npuc_infer_cumulate, npuc_infer_sort, npuc_infer_scatter, npuc_infer_suppress,
+    npuc_infer_roi_align;
 
 /* Checks that the rules share. */
 npuc_status npuc_require_same_dtype(const npuc_type *inputs, size_t input_count, npuc_error *err);

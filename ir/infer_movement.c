@@ -118,3 +118,13 @@ npuc_status npuc_infer_gather(const npuc_attrs *attrs, const npuc_type *inputs, 
     }
     return NPUC_OK;
 }
+
+npuc_status npuc_infer_bitcast(const npuc_attrs *attrs, const npuc_type *inputs, size_t input_count,
+                               npuc_type *out_type, npuc_error *err)
+{
+    if (npuc_dtype_size(attrs->to) != npuc_dtype_size(inputs[0].dtype) || npuc_dtype_is_packed(attrs->to) ||
+        attrs->to == NPUC_BOOL)
+        return npuc_fail(err, NPUC_BAD_MODEL, "cannot read the bits of %s as %s",
+                         npuc_dtype_name(inputs[0].dtype), npuc_dtype_name(attrs->to));
+    return npuc_infer_cast(attrs, inputs, input_count, out_type, err);
+}

@@ -4,18 +4,19 @@
 
 #include "ir/infer.h"
 
-static const char *const dtype_names[] = {"f32", "f64", "f16", "bf16", "i4",  "u4",  "i8",   "u8",
-                                          "i16", "u16", "i32", "u32",  "i64", "u64", "bool", NULL};
+static const char *const dtype_names[] = {"f32", "f64", "f16", "bf16", "i4",  "u4",   "i8", "u8", "i16",
+                                          "u16", "i32", "u32", "i64",  "u64", "bool", "i2", "u2", NULL};
 static const char *const unary_names[] = {
-    "clamp", "leaky_relu", "elu",  "hard_sigmoid", "sigmoid", "tanh", "softplus", "erf",
-    "exp",   "log",        "sqrt", "reciprocal",   "sin",     "cos",  "neg",      "abs",
-    "sign",  "floor",      "ceil", "round",        "not",     NULL};
-static const char *const binary_names[] = {"add",        "sub", "mul",  "div",   "pow",   "min",
-                                           "max",        "mod", "fmod", "prelu", "equal", "less",
-                                           "less_equal", "and", "or",   "xor",   NULL};
+    "clamp", "leaky_relu", "elu", "hard_sigmoid", "sigmoid", "tanh",  "softplus", "erf",   "exp",  "log",
+    "sqrt",  "reciprocal", "sin", "cos",          "asin",    "acos",  "atan",     "sinh",  "cosh", "asinh",
+    "acosh", "atanh",      "neg", "abs",          "sign",    "floor", "ceil",     "round", "not",  NULL};
+static const char *const binary_names[] = {
+    "add",   "sub",  "mul",        "div", "pow", "min", "max",        "mod",         "fmod", "prelu",
+    "equal", "less", "less_equal", "and", "or",  "xor", "shift_left", "shift_right", NULL};
 static const char *const reduction_names[] = {"sum",     "mean",    "max",     "min",
                                               "product", "arg_max", "arg_min", NULL};
 static const char *const pad_mode_names[] = {"constant", "reflect", "edge", "wrap", NULL};
+static const char *const scatter_mode_names[] = {"replace", "add", "mul", "min", "max", NULL};
 static const char *const resize_mode_names[] = {
     "linear", "round_prefer_floor", "round_prefer_ceil", "floor", "ceil", NULL};
 static const char *const resize_mapping_names[] = {"half_pixel",
@@ -79,6 +80,26 @@ static const npuc_attr_info pad_attrs[] = {
     {"mode", NPUC_ATTR_ENUM, AT(pad.mode), pad_mode_names},
     {NULL},
 };
+static const npuc_attr_info cumulate_attrs[] = {
+    {"axis", NPUC_ATTR_INT, AT(cumulate.axis)},
+    {"multiplies", NPUC_ATTR_BOOL, AT(cumulate.multiplies)},
+    {NULL},
+};
+static const npuc_attr_info sort_attrs[] = {
+    {"axis", NPUC_ATTR_INT, AT(sort.axis)},
+    {"count", NPUC_ATTR_INT, AT(sort.count)},
+    {"descending", NPUC_ATTR_BOOL, AT(sort.descending)},
+    {NULL},
+};
+static const npuc_attr_info scatter_attrs[] = {{"mode", NPUC_ATTR_ENUM, AT(scatter), scatter_mode_names},
+                                               {NULL}};
+static const npuc_attr_info suppress_attrs[] = {{"count", NPUC_ATTR_INT, AT(count)}, {NULL}};
+static const npuc_attr_info roi_attrs[] = {
+    {"size", NPUC_ATTR_INTS, AT(roi.size)},
+    {"samples", NPUC_ATTR_INT, AT(roi.samples)},
+    {"takes_max", NPUC_ATTR_BOOL, AT(roi.takes_max)},
+    {NULL},
+};
 
 enum {
     EACH = NPUC_OP_ELEMENTWISE,
@@ -111,6 +132,12 @@ static const npuc_op_info ops[NPUC_OP_COUNT] = {
     [NPUC_OP_CONCAT] = {"concat", 1, SIZE_MAX, SELECTS, axis_attrs, npuc_infer_concat},
     [NPUC_OP_PAD] = {"pad", 2, 2, SELECTS, pad_attrs, npuc_infer_pad},
     [NPUC_OP_GATHER] = {"gather", 2, 2, SELECTS, axis_attrs, npuc_infer_gather},
+    [NPUC_OP_BITCAST] = {"bitcast", 1, 1, 0, cast_attrs, npuc_infer_bitcast},
+    [NPUC_OP_CUMULATE] = {"cumulate", 1, 1, 0, cumulate_attrs, npuc_infer_cumulate},
+    [NPUC_OP_SORT] = {"sort", 1, 1, 0, sort_attrs, npuc_infer_sort},
+    [NPUC_OP_SCATTER] = {"scatter", 3, 3, 0, scatter_attrs, npuc_infer_scatter},
+    [NPUC_OP_SUPPRESS] = {"suppress", 3, 3, 0, suppress_attrs, npuc_infer_suppress},
+    [NPUC_OP_ROI_ALIGN] = {"roi_align", 3, 3, 0, roi_attrs, npuc_infer_roi_align},
 };
 
 const npuc_op_info *npuc_op_describe(npuc_op op)

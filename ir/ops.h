@@ -41,6 +41,15 @@ typedef enum npuc_op {
     NPUC_OP_CONCAT,  /* (x...) */
     NPUC_OP_PAD,     /* (x, fill of one element) */
     NPUC_OP_GATHER,  /* (x, indices): negative indices count from the end; others out of range are clamped */
+    NPUC_OP_BITCAST, /* (x): the same bytes as another element type of the same size */
+
+    /* These go through their elements in an order, or to places, that no composition of the others can. */
+    NPUC_OP_CUMULATE, /* (x): the running sum or product along one axis */
+    NPUC_OP_SORT, /* (x): the int64 positions of the first `count` elements along an axis; ties keep order */
+    NPUC_OP_SCATTER,  /* (x[R, C], int64 rows[N], updates[N, C]): in order; a row out of range is left out */
+    NPUC_OP_SUPPRESS, /* (corners[B, N, 4], scores[B, C, N], thresholds[2]): int64[B, C, count], -1 for no box
+                       */
+    NPUC_OP_ROI_ALIGN, /* (x[N, C, H, W], regions[R, 4] as left, top, width, height, int64 images[R]) */
     NPUC_OP_COUNT
 } npuc_op;
 
@@ -59,6 +68,14 @@ typedef enum npuc_unary {
     NPUC_UNARY_RECIPROCAL,
     NPUC_UNARY_SIN,
     NPUC_UNARY_COS,
+    NPUC_UNARY_ASIN,
+    NPUC_UNARY_ACOS,
+    NPUC_UNARY_ATAN,
+    NPUC_UNARY_SINH,
+    NPUC_UNARY_COSH,
+    NPUC_UNARY_ASINH,
+    NPUC_UNARY_ACOSH,
+    NPUC_UNARY_ATANH,
     NPUC_UNARY_NEG,
     NPUC_UNARY_ABS,
     NPUC_UNARY_SIGN,
@@ -86,6 +103,8 @@ typedef enum npuc_binary {
     NPUC_BINARY_AND, /* logical on bool, bitwise on integers */
     NPUC_BINARY_OR,
     NPUC_BINARY_XOR,
+    NPUC_BINARY_SHIFT_LEFT,  /* by less than 0 or more than 63, both shifts give 0 */
+    NPUC_BINARY_SHIFT_RIGHT, /* keeps the sign */
     NPUC_BINARY_COUNT
 } npuc_binary;
 
@@ -106,6 +125,15 @@ typedef enum npuc_pad_mode {
     NPUC_PAD_EDGE,
     NPUC_PAD_WRAP
 } npuc_pad_mode;
+
+/* How an update combines with the element that it lands on. */
+typedef enum npuc_scatter_mode {
+    NPUC_SCATTER_REPLACE,
+    NPUC_SCATTER_ADD,
+    NPUC_SCATTER_MUL,
+    NPUC_SCATTER_MIN,
+    NPUC_SCATTER_MAX
+} npuc_scatter_mode;
 
 /* How a position between two samples is resolved. */
 typedef enum npuc_resize_mode {
@@ -137,7 +165,8 @@ typedef struct npuc_reals {
 } npuc_reals;
 
 enum {
-    NPUC_MAX_SPATIAL_RANK = 3
+    NPUC_MAX_SPATIAL_RANK = 3,
+    NPUC_MAX_ROI_SAMPLES = 256 /* along one axis of a bin, so that no region takes unbounded time */
 };
 
 /* Each list has one entry for each spatial axis. Result sizes round down; ceil_mode is extra pad_after. */
@@ -156,10 +185,12 @@ typedef union npuc_attrs {
     npuc_window window; /* conv, conv_transpose and the pools */
     npuc_view view;
     npuc_ints shape;  /* reshape */
-    npuc_dtype to;    /* cast */
+    npuc_dtype to;    /* cast, bitcast */
     int64_t axis;     /* softmax, concat, gather */
     bool transpose_b; /* matmul: b is [..., N, K] */
+    int64_t count;    /* suppress: the most boxes to keep for one image and class */
     npuc_binary binary;
+    npuc_scatter_mode scatter;
     struct {
         npuc_unary function;
         double alpha, beta;
@@ -178,6 +209,19 @@ typedef union npuc_attrs {
         npuc_resize_mode mode;
         npuc_resize_mapping mapping;
     } resize;
+    struct {
+        int64_t axis;
+        bool multiplies;
+    } cumulate;
+    struct {
+        int64_t axis, count;
+        bool descending; /* a NaN is greater than every number */
+    } sort;
+    struct {
+        npuc_ints size;  /* the result's height and width */
+        int64_t samples; /* along each axis of a bin; 0 for one to each element that it covers */
+        bool takes_max;
+    } roi;
 } npuc_attrs;
 
 typedef enum npuc_attr_kind {

@@ -32,6 +32,7 @@ typedef struct npuc_source_node {
     uint64_t amd_ops; /* `ops` as AMD's tools count it */
     const npuc_source_tensor *inputs, *outputs;
     size_t input_count, output_count;
+    bool reads_extent; /* an operand's size is known only at run time */
     /* In a list in which nodes were merged: a chain of those that this one stands for. */
     const struct npuc_source_node *merged;
 } npuc_source_node;

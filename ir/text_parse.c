@@ -228,8 +228,9 @@ static npuc_status parse_statement(parser *p, statement *st)
         NPUC_TRY(npuc_scan_skip_to(s, ":"));
     else if (op != NPUC_OP_INPUT)
         NPUC_TRY(parse_operation(p, st));
-    bool needs_type = !npuc_node_is_work(&st->draft) || op == NPUC_OP_CAST || op == NPUC_OP_RESHAPE ||
-                      op == NPUC_OP_RESIZE || (op == NPUC_OP_VIEW && !st->is_transpose);
+    bool needs_type = !npuc_node_is_work(&st->draft) || op == NPUC_OP_CAST || op == NPUC_OP_BITCAST ||
+                      op == NPUC_OP_RESHAPE || op == NPUC_OP_RESIZE ||
+                      (op == NPUC_OP_VIEW && !st->is_transpose);
     st->has_type = npuc_scan_take(s, ":");
     if (st->has_type)
         NPUC_TRY(npuc_scan_type(s, &st->draft.type));

@@ -55,6 +55,7 @@ npuc_attrs npuc_text_default_attrs(const npuc_node *node)
     npuc_ints shape = npuc_ints_of_shape(&node->type), zeros = npuc_ints_filled(x->rank, 0);
     switch (node->op) {
     case NPUC_OP_CAST:
+    case NPUC_OP_BITCAST:
         attrs.to = node->type.dtype;
         break;
     case NPUC_OP_UNARY:

@@ -79,6 +79,16 @@ static npuc_verdict judge_support(const npuc_node *node, const npuc_plan_options
                                     options->device_name);
 }
 
+/* The NPU would work through the whole capacity, however little of it holds results. */
+static npuc_verdict judge_extents(const npuc_graph *graph, const npuc_node *node)
+{
+    for (size_t i = 0; i < node->sources.count; i++)
+        if (graph->source_nodes.items[node->sources.indices[i]].reads_extent)
+            return npuc_reject(NPUC_RULE_SHAPE, "select a fixed number of elements, as TopK does",
+                               "the size of its input is known only when the model runs");
+    return npuc_accept();
+}
+
 static npuc_verdict judge_requests(const npuc_node *node, const npuc_plan_options *options,
                                    const request *requests)
 {
@@ -125,6 +135,8 @@ npuc_status npuc_judge_nodes(npuc_arena *arena, const npuc_graph *graph, const n
         if (!npuc_node_is_work(node))
             continue;
         npuc_verdict verdict = judge_support(node, options);
+        if (verdict.rule == NPUC_RULE_NONE)
+            verdict = judge_extents(graph, node);
         choices[node->id].supported = verdict.rule == NPUC_RULE_NONE;
         if (verdict.rule == NPUC_RULE_NONE)
             verdict = judge_requests(node, options, requests);

@@ -128,6 +128,13 @@ static void add_tensors(artifact_writer *writer, npuc_section_kind kind, const n
     }
 }
 
+static void add_extents(artifact_writer *writer, const npuc_artifact_extent *extents, size_t count)
+{
+    npuc_stored_extent *stored = add_records(writer, NPUC_SECTION_EXTENTS, count, sizeof *stored);
+    for (size_t i = 0; stored != NULL && i < count; i++)
+        stored[i] = (npuc_stored_extent){extents[i].output, extents[i].axis, extents[i].offset};
+}
+
 static void store_call(const npuc_step *step, npuc_stored_step *stored)
 {
     assert(step->arg_count <= NPUC_STEP_MAX_ARGS);
@@ -162,9 +169,11 @@ static void add_steps(artifact_writer *writer, const npuc_step *steps, size_t co
 static void seal(artifact_writer *writer)
 {
     npuc_stored_header *header = &writer->head->header;
-    *header = (npuc_stored_header){.version = NPUC_ARTIFACT_VERSION,
-                                   .section_count = NPUC_SECTION_KIND_COUNT,
-                                   .file_bytes = writer->size_bytes};
+    /* A reader that skipped the extents would take an output's spare capacity for results. */
+    *header =
+        (npuc_stored_header){.version = writer->head->sections[NPUC_SECTION_EXTENTS].size_bytes > 0 ? 2 : 1,
+                             .section_count = NPUC_SECTION_KIND_COUNT,
+                             .file_bytes = writer->size_bytes};
     memcpy(header->magic, NPUC_ARTIFACT_MAGIC, sizeof header->magic);
     header->checksum = npuc_checksum(writer->parts.items + 1, writer->parts.count - 1);
 }
@@ -184,6 +193,7 @@ npuc_status npuc_artifact_write(npuc_arena *arena, const npuc_artifact_descripti
     for (int role = 0; role < NPUC_ROLE_COUNT; role++)
         add_tensors(&writer, NPUC_SECTION_INPUTS + role, description->tensors[role].items,
                     description->tensors[role].count);
+    add_extents(&writer, description->extents, description->extent_count);
     add_steps(&writer, description->steps, description->step_count);
     add_section(&writer, NPUC_SECTION_STRINGS, writer.strings.items, writer.strings.count, 1);
     add_bytes(&writer, NPUC_SECTION_CODE, description->code);

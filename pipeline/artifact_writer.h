@@ -12,6 +12,8 @@ typedef struct npuc_artifact_description {
         const npuc_artifact_tensor *items;
         size_t count;
     } tensors[NPUC_ROLE_COUNT];
+    const npuc_artifact_extent *extents;
+    size_t extent_count;
     const npuc_step *steps; /* in the order in which they run */
     size_t step_count;
     npuc_bytes npu_constants, cpu_constants, code, report;

@@ -57,7 +57,7 @@ static bool list_tensors(build *b, bool keep_layers)
     for (size_t i = 0; ok && i < graph->inputs.count; i++)
         ok = add_tensor(b, NPUC_ROLE_INPUT, graph->inputs.items[i], reading_grid(imported->inputs.items[i]),
                         0);
-    for (size_t i = 0; ok && i < graph->outputs.count; i++)
+    for (size_t i = 0; ok && i < npuc_graph_model_outputs(graph); i++)
         ok = add_tensor(b, NPUC_ROLE_OUTPUT, graph->outputs.items[i],
                         writing_grid(imported->outputs.items[i]), 0);
     for (size_t i = 0; keep_layers && i < b->lowering.plan.subgraphs.count; i++) {
@@ -69,6 +69,22 @@ static bool list_tensors(build *b, bool keep_layers)
         }
     }
     return ok;
+}
+
+/* NULL when memory runs out. */
+static const npuc_artifact_extent *list_extents(build *b)
+{
+    const npuc_graph *graph = b->job->graph;
+    npuc_artifact_extent *extents = NPUC_NEW(&b->lowering.arena, npuc_artifact_extent, graph->extents.count);
+    for (size_t i = 0; extents != NULL && i < graph->extents.count; i++) {
+        const npuc_slot *slot =
+            npuc_storage_of(b->lowering.storage, graph->outputs.items[npuc_graph_model_outputs(graph) + i]);
+        if (slot == NULL)
+            return NULL;
+        npuc_extent extent = graph->extents.items[i];
+        extents[i] = (npuc_artifact_extent){(uint32_t)extent.output, (uint32_t)extent.axis, slot->offset};
+    }
+    return extents;
 }
 
 static npuc_step cpu_step(const build *b, const npuc_cpu_call *call)
@@ -124,6 +140,8 @@ static npuc_status assemble(build *b, npuc_model **out_model, npuc_error *err)
                  .arena_bytes = lowering->memory_bytes[NPUC_MEMORY_ARENA],
                  .fast_bytes = lowering->memory_bytes[NPUC_MEMORY_FAST],
                  .scratch_bytes = lowering->cpu.scratch_bytes},
+        .extents = list_extents(b),
+        .extent_count = b->job->graph->extents.count,
         .steps = b->steps.items,
         .step_count = b->steps.count,
         .npu_constants = npuc_buffer_bytes(&lowering->npu_constants),
@@ -135,6 +153,8 @@ static npuc_status assemble(build *b, npuc_model **out_model, npuc_error *err)
         description.tensors[role].items = b->tensors[role].items;
         description.tensors[role].count = b->tensors[role].count;
     }
+    if (description.extents == NULL)
+        return npuc_out_of_memory(err);
     npuc_artifact_parts parts;
     NPUC_TRY(npuc_artifact_write(&lowering->arena, &description, &parts, err));
     return npuc_model_open_parts(parts.items, parts.count, out_model, err);

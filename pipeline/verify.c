@@ -121,7 +121,7 @@ static npuc_status visit_value(void *user, const npuc_node *node, void *expected
 static void compare_outputs(npuc_verifier *verifier)
 {
     const npuc_node_list *outputs = &verifier->layers.job->imported->outputs;
-    for (size_t i = 0; i < outputs->count; i++) {
+    for (size_t i = 0; i < npuc_graph_model_outputs(verifier->layers.job->imported); i++) {
         const npuc_node *output = outputs->items[i];
         const void *actual = npuc_context_output(verifier->layers.context, i);
         npuc_comparison *comparison = &verifier->comparisons[output->id];

@@ -17,6 +17,7 @@ struct npuc_context {
     void *memory; /* holds the machine's areas, and the other threads' scratch after the first's */
     npuc_pool *pool;
     npuc_buffer simulator_scratch;
+    npuc_tensor_info *outputs; /* as the last run left them */
 
     /* of the run in progress */
     const npuc_cpu_job *job;
@@ -79,6 +80,17 @@ static npuc_status allocate_areas(npuc_context *context, unsigned thread_count, 
     return NPUC_OK;
 }
 
+static npuc_status describe_outputs(npuc_context *context, npuc_error *err)
+{
+    size_t count = npuc_model_output_count(context->model);
+    context->outputs = calloc(count + 1, sizeof *context->outputs);
+    if (context->outputs == NULL)
+        return npuc_out_of_memory(err);
+    for (size_t i = 0; i < count; i++)
+        context->outputs[i] = context->model->outputs[i].info;
+    return NPUC_OK;
+}
+
 npuc_status npuc_context_create(const npuc_model *model, unsigned thread_count, npuc_context **out_context,
                                 npuc_error *err)
 {
@@ -99,6 +111,8 @@ npuc_status npuc_context_create(const npuc_model *model, unsigned thread_count, 
     thread_count = useful_threads(&model->artifact, thread_count);
     npuc_status status = allocate_areas(context, thread_count, err);
     if (status == NPUC_OK)
+        status = describe_outputs(context, err);
+    if (status == NPUC_OK)
         status = npuc_pool_create(thread_count, &context->pool, err);
     if (status == NPUC_OK)
         *out_context = context;
@@ -113,6 +127,7 @@ void npuc_context_destroy(npuc_context *context)
         return;
     npuc_pool_destroy(context->pool);
     npuc_buffer_release(&context->simulator_scratch);
+    free(context->outputs);
     free(context->memory);
     free(context);
 }
@@ -141,10 +156,25 @@ const void *npuc_context_output(const npuc_context *context, size_t index)
                                                   : NULL;
 }
 
+const npuc_tensor_info *npuc_context_output_info(const npuc_context *context, size_t index)
+{
+    return index < npuc_model_output_count(context->model) ? &context->outputs[index] : NULL;
+}
+
+static void read_extents(npuc_context *context)
+{
+    const npuc_artifact *artifact = &context->model->artifact;
+    for (size_t i = 0; i < artifact->extents.count; i++)
+        context->outputs[npuc_artifact_extent_at(artifact, i).output] =
+            npuc_artifact_output_after_run(artifact, i, context->machine.arena.data);
+}
+
 npuc_status npuc_context_run_in_place(npuc_context *context, npuc_error *err)
 {
     context->err = err;
     npuc_fault fault = npuc_execute(&context->model->artifact, &context->machine);
+    if (fault.kind == NPUC_FAULT_NONE)
+        read_extents(context);
     if (fault.kind == NPUC_FAULT_DEVICE) /* The driver has stated the cause. */
         return npuc_error_prefix(err, "%s: subgraph '%s'", context->model->name, fault.what);
     return npuc_fault_explain(fault, err);
@@ -183,7 +213,7 @@ npuc_status npuc_context_run(npuc_context *context, const npuc_input *inputs, si
             memmove(arena + model->inputs[i].offset, inputs[i].data, inputs[i].size_bytes);
     NPUC_TRY(npuc_context_run_in_place(context, err));
     for (size_t i = 0; i < output_count; i++)
-        if (outputs[i].size_bytes > 0)
-            memmove(outputs[i].data, arena + model->outputs[i].offset, outputs[i].size_bytes);
+        if (context->outputs[i].size_bytes > 0)
+            memmove(outputs[i].data, arena + model->outputs[i].offset, context->outputs[i].size_bytes);
     return NPUC_OK;
 }

@@ -118,6 +118,16 @@ const npuc_tensor_info *npuc_model_output(const npuc_model *model, size_t index)
     return index < npuc_model_output_count(model) ? &model->outputs[index].info : NULL;
 }
 
+int npuc_model_output_varying_axis(const npuc_model *model, size_t index)
+{
+    for (size_t i = 0; i < model->artifact.extents.count; i++) {
+        npuc_artifact_extent extent = npuc_artifact_extent_at(&model->artifact, i);
+        if (extent.output == index)
+            return (int)extent.axis;
+    }
+    return -1;
+}
+
 const char *npuc_model_target(const npuc_model *model)
 {
     return model->artifact.info.target;

@@ -56,8 +56,8 @@ static npuc_status run_sample(npuc_arena *arena, runner *r, size_t sample, npuc_
     NPUC_TRY(npuc_folder_create(r->output_folder, err));
     for (size_t i = 0; i < npuc_model_output_count(model); i++) {
         const char *path = npuc_arena_printf(arena, "%s/output_%zu_%zu.npy", r->output_folder, sample, i);
-        NPUC_TRY(cli_write_array(path, &npuc_model_output(model, i)->type, npuc_context_output(r->context, i),
-                                 err));
+        NPUC_TRY(cli_write_array(path, &npuc_context_output_info(r->context, i)->type,
+                                 npuc_context_output(r->context, i), err));
     }
     return r->dump_folder == NULL ? NPUC_OK : dump_layers(arena, r, sample, inputs, err);
 }

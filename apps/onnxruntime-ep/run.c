@@ -63,7 +63,7 @@ static npuc_status run_rest(const run *r, npuc_error *err)
         if (place.kind == EP_NODE_INPUT)
             EP_TRY(ort->KernelContext_GetInput(r->call, place.index, (const OrtValue **)&r->rest_inputs[i]));
         else
-            NPUC_TRY(ep_rest_wrap(&variant->rest, npuc_model_output(variant->stored.model, place.index),
+            NPUC_TRY(ep_rest_wrap(&variant->rest, npuc_context_output_info(r->context, place.index),
                                   npuc_context_output(r->context, place.index), &r->rest_inputs[i], err));
     }
     return ep_rest_run(&variant->rest, (const OrtValue *const *)r->rest_inputs, r->rest_outputs, err);
@@ -75,7 +75,7 @@ static npuc_status view_result(const run *r, ep_place place, ep_tensor *out_tens
         return view_input(r->call, place.index, out_tensor, err);
     if (place.kind == EP_REST_OUTPUT && r->rest_outputs != NULL)
         return ep_tensor_view(r->rest_outputs[place.index], out_tensor, err);
-    const npuc_tensor_info *info = npuc_model_output(r->variant->stored.model, place.index);
+    const npuc_tensor_info *info = npuc_context_output_info(r->context, place.index);
     *out_tensor = (ep_tensor){ep_element_type(info->type.dtype), info->type.dims, (size_t)info->type.rank,
                               npuc_context_output(r->context, place.index), info->size_bytes};
     return NPUC_OK;

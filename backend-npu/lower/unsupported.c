@@ -54,6 +54,7 @@ static reason reason_for(const npuc_node *node)
         return (reason){"a function that has not become a table",
                         "quantize its input and output, and keep the pass that makes tables"};
     case NPUC_OP_CAST:
+    case NPUC_OP_BITCAST:
         return (reason){"a cast to another type", "change types with DequantizeLinear and QuantizeLinear"};
     case NPUC_OP_SELECT:
         return (reason){"a choice of elements by a condition", "multiply by a quantized mask, or add one"};
@@ -61,6 +62,18 @@ static reason reason_for(const npuc_node *node)
         return (reason){"a transposed convolution", "train with a nearest Resize and a Conv in its place"};
     case NPUC_OP_GATHER:
         return (reason){"a choice of elements by index", "use Slice and Concat if the indices are constant"};
+    case NPUC_OP_CUMULATE:
+        return (reason){"a running sum or product",
+                        "write a short running sum as a MatMul with a triangle of ones"};
+    case NPUC_OP_SORT:
+        return (reason){"a search for the order of elements", move_to_end};
+    case NPUC_OP_SCATTER:
+        return (reason){"a write to places chosen by index",
+                        "use Slice and Concat if the indices are constant"};
+    case NPUC_OP_SUPPRESS:
+        return (reason){"a choice of boxes by their overlap", move_to_end};
+    case NPUC_OP_ROI_ALIGN:
+        return (reason){"a sampling of regions that the data choose", move_to_end};
     default:
         return (reason){"an operator", move_to_end};
     }

@@ -39,8 +39,8 @@ static const struct {
     [22] = {NPUC_I4},
     [23] = {.unsupported_name = "float4e2m1"},
     [24] = {.unsupported_name = "float8e8m0"},
-    [25] = {.unsupported_name = "uint2"},
-    [26] = {.unsupported_name = "int2"},
+    [25] = {NPUC_U2},
+    [26] = {NPUC_I2},
 };
 
 npuc_status npuc_onnx_dtype(int64_t code, npuc_dtype *out_dtype, npuc_error *err)
@@ -85,14 +85,14 @@ npuc_status npuc_onnx_tensor_type(const Onnx__TensorProto *tensor, npuc_type *ou
     return npuc_onnx_make_type(dtype, tensor->dims, tensor->n_dims, out_type, err);
 }
 
-static bool is_four_bit(npuc_dtype dtype)
+static size_t elements_per_byte(npuc_dtype dtype)
 {
-    return dtype == NPUC_I4 || dtype == NPUC_U4;
+    return !npuc_dtype_is_packed(dtype) ? 1 : dtype == NPUC_I2 || dtype == NPUC_U2 ? 4 : 2;
 }
 
 size_t npuc_onnx_raw_size(const npuc_type *type)
 {
-    return is_four_bit(type->dtype) ? (npuc_type_bytes(type) + 1) / 2 : npuc_type_bytes(type);
+    return (npuc_type_bytes(type) + elements_per_byte(type->dtype) - 1) / elements_per_byte(type->dtype);
 }
 
 /* Where the elements are if there is no raw_data. */
@@ -119,7 +119,7 @@ static bool has_varint_elements(npuc_dtype dtype)
 }
 
 /* Writes what raw_data would hold, unless `raw` is NULL, and returns its size. Each varint stands for one
- * element's bits, or for one byte of 4-bit elements. */
+ * element's bits, or for one byte of 2- or 4-bit elements. */
 static size_t decode_typed_fields(npuc_bytes message, npuc_dtype dtype, uint8_t *raw)
 {
     size_t size = 0, width = npuc_dtype_size(dtype);
@@ -162,17 +162,19 @@ static npuc_bytes find_raw_elements(npuc_builder *builder, npuc_bytes message, n
     return (npuc_bytes){decoded, decode_typed_fields(message, dtype, decoded)};
 }
 
-/* The IR gives a 4-bit element a byte of its own, and allows a boolean only 0 and 1. */
+/* The IR gives a 2- or 4-bit element a byte of its own, and allows a boolean only 0 and 1. */
 static const void *unpack_elements(npuc_builder *builder, const npuc_type *type, const uint8_t *raw)
 {
     size_t count = (size_t)npuc_type_elements(type);
-    if (raw == NULL || (type->dtype != NPUC_BOOL && !is_four_bit(type->dtype)))
+    if (raw == NULL || (type->dtype != NPUC_BOOL && !npuc_dtype_is_packed(type->dtype)))
         return raw;
     int8_t *elements = npuc_builder_alloc(builder, count, 1);
-    int sign = type->dtype == NPUC_I4 ? 8 : 0;
+    size_t per_byte = elements_per_byte(type->dtype), bits = 8 / per_byte;
+    int sign = (int)-npuc_dtype_describe(type->dtype)->min, mask = (1 << bits) - 1;
     for (size_t i = 0; elements != NULL && i < count; i++)
-        elements[i] = (int8_t)(type->dtype == NPUC_BOOL ? raw[i] != 0
-                                                        : ((raw[i / 2] >> (i % 2 * 4) & 15) ^ sign) - sign);
+        elements[i] = (int8_t)(type->dtype == NPUC_BOOL
+                                   ? raw[i] != 0
+                                   : ((raw[i / per_byte] >> (i % per_byte * bits) & mask) ^ sign) - sign);
     return elements;
 }
 

@@ -15,7 +15,7 @@ NPUC_MUST_USE npuc_status npuc_onnx_make_type(npuc_dtype dtype, const int64_t *d
 NPUC_MUST_USE npuc_status npuc_onnx_tensor_type(const Onnx__TensorProto *tensor, npuc_type *out_type,
                                                 npuc_error *err);
 
-/* The size in a file, where 4-bit elements go two to a byte. */
+/* The size in a file, where 2- and 4-bit elements share bytes. */
 size_t npuc_onnx_raw_size(const npuc_type *type);
 
 static inline bool npuc_onnx_tensor_is_external(const Onnx__TensorProto *tensor)

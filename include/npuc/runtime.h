@@ -50,6 +50,10 @@ NPUC_API const npuc_tensor_info *npuc_model_input(const npuc_model *model, size_
 NPUC_API const npuc_tensor_info *npuc_model_output(const npuc_model *model, size_t index);
 NPUC_API const char *npuc_model_target(const npuc_model *model);
 
+/* The axis of an output whose size depends on the data, as that of NonMaxSuppression does; or else -1. The
+ * model describes such an output at its capacity, and npuc_context_output_info as a run left it. */
+NPUC_API int npuc_model_output_varying_axis(const npuc_model *model, size_t index);
+
 /* The CPU that the model's code is for, such as "avx2"; NULL if it has no code, and so runs on any. */
 NPUC_API const char *npuc_model_cpu(const npuc_model *model);
 
@@ -86,6 +90,10 @@ NPUC_API NPUC_MUST_USE npuc_status npuc_context_run(npuc_context *context, const
 NPUC_API void *npuc_context_input(npuc_context *context, size_t index);
 NPUC_API const void *npuc_context_output(const npuc_context *context, size_t index);
 NPUC_API NPUC_MUST_USE npuc_status npuc_context_run_in_place(npuc_context *context, npuc_error *err);
+
+/* An output as the last run left it, however it was run: its elements are the first `size_bytes` of its
+ * buffer, dense in this shape. The address never changes. An index out of range gives NULL. */
+NPUC_API const npuc_tensor_info *npuc_context_output_info(const npuc_context *context, size_t index);
 
 #ifdef __cplusplus
 }

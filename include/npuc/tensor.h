@@ -23,6 +23,8 @@ typedef enum npuc_dtype {
     NPUC_I64 = 12,
     NPUC_U64 = 13,
     NPUC_BOOL = 14,
+    NPUC_I2 = 15, /* so do the 2-bit types */
+    NPUC_U2 = 16,
 } npuc_dtype;
 
 typedef struct npuc_type {

@@ -36,7 +36,7 @@ void npuc_plan_unary(npuc_planner *planner, const npuc_task *task)
         params.high = npuc_real_to_integer(dtype, dtype == NPUC_BOOL ? beta >= 1 : npuc_real_floor(beta));
     }
     bool is_costly =
-        function == NPUC_UNARY_ELU || (function >= NPUC_UNARY_SIGMOID && function <= NPUC_UNARY_COS);
+        function == NPUC_UNARY_ELU || (function >= NPUC_UNARY_SIGMOID && function <= NPUC_UNARY_ATANH);
     int64_t elements = npuc_type_elements(&task->result.type);
     npuc_planner_add(planner, NPUC_CALL(unary, &params, elements), task,
                      elements * (is_costly ? TRANSCENDENTAL_COST : 2));

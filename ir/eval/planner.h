@@ -67,6 +67,9 @@ npuc_task_planner npuc_plan_cast, npuc_plan_table, npuc_plan_unary, npuc_plan_bi
 npuc_task_planner npuc_plan_conv, npuc_plan_pool, npuc_plan_matmul, npuc_plan_reduce, npuc_plan_softmax;
 /* plan_movement.c */
 npuc_task_planner npuc_plan_reshape, npuc_plan_view, npuc_plan_concat, npuc_plan_pad, npuc_plan_gather;
+/* plan_sequential.c */
+npuc_task_planner npuc_plan_cumulate, npuc_plan_sort, npuc_plan_scatter, npuc_plan_suppress,
+    npuc_plan_roi_align;
 /* plan_resize.c */
 npuc_task_planner npuc_plan_resize;
 

@@ -79,6 +79,12 @@ static npuc_task_planner *const planners[NPUC_OP_COUNT] = {
     [NPUC_OP_CONCAT] = npuc_plan_concat,
     [NPUC_OP_PAD] = npuc_plan_pad,
     [NPUC_OP_GATHER] = npuc_plan_gather,
+    [NPUC_OP_BITCAST] = npuc_plan_reshape,
+    [NPUC_OP_CUMULATE] = npuc_plan_cumulate,
+    [NPUC_OP_SORT] = npuc_plan_sort,
+    [NPUC_OP_SCATTER] = npuc_plan_scatter,
+    [NPUC_OP_SUPPRESS] = npuc_plan_suppress,
+    [NPUC_OP_ROI_ALIGN] = npuc_plan_roi_align,
 };
 
 static void plan_without_grids(npuc_planner *planner, npuc_task task)

@@ -11,9 +11,9 @@ static const npuc_fault no_fault = {NPUC_FAULT_NONE};
 
 /* base/type.c has these too, but it needs the C library. */
 static const uint8_t element_bytes[] = {
-    [NPUC_F32] = 4, [NPUC_F64] = 8, [NPUC_F16] = 2, [NPUC_BF16] = 2, [NPUC_I4] = 1,
-    [NPUC_U4] = 1,  [NPUC_I8] = 1,  [NPUC_U8] = 1,  [NPUC_I16] = 2,  [NPUC_U16] = 2,
-    [NPUC_I32] = 4, [NPUC_U32] = 4, [NPUC_I64] = 8, [NPUC_U64] = 8,  [NPUC_BOOL] = 1,
+    [NPUC_F32] = 4, [NPUC_F64] = 8, [NPUC_F16] = 2,  [NPUC_BF16] = 2, [NPUC_I4] = 1,  [NPUC_U4] = 1,
+    [NPUC_I8] = 1,  [NPUC_U8] = 1,  [NPUC_I16] = 2,  [NPUC_U16] = 2,  [NPUC_I32] = 4, [NPUC_U32] = 4,
+    [NPUC_I64] = 8, [NPUC_U64] = 8, [NPUC_BOOL] = 1, [NPUC_I2] = 1,   [NPUC_U2] = 1,
 };
 
 static npuc_fault invalid(const char *what, size_t record)
@@ -69,6 +69,7 @@ static const char *check_section(const npuc_stored_section *section, size_t file
         [NPUC_SECTION_OUTPUTS] = sizeof(npuc_stored_tensor),
         [NPUC_SECTION_LAYERS] = sizeof(npuc_stored_tensor),
         [NPUC_SECTION_STEPS] = sizeof(npuc_stored_step),
+        [NPUC_SECTION_EXTENTS] = sizeof(npuc_stored_extent),
     };
     if (section->offset % NPUC_ARTIFACT_ALIGNMENT != 0 ||
         !npuc_range_fits(section->offset, section->size_bytes, file_bytes))
@@ -223,6 +224,14 @@ static const char *check_step(const npuc_artifact *artifact, const npuc_stored_s
     return step->kind == NPUC_STEP_CPU ? check_cpu_step(artifact, step) : "the kind of a step";
 }
 
+static bool is_valid_extent(const npuc_artifact *artifact, const npuc_stored_extent *extent)
+{
+    const npuc_artifact_table *outputs = &artifact->tensors[NPUC_ROLE_OUTPUT];
+    return extent->output < outputs->count &&
+           extent->axis < ((const npuc_stored_tensor *)record_at(outputs, extent->output))->rank &&
+           npuc_range_fits(extent->offset, sizeof(int64_t), artifact->info.arena_bytes);
+}
+
 static npuc_fault check_records(const npuc_artifact *artifact)
 {
     for (size_t role = 0; role < NPUC_ROLE_COUNT; role++) {
@@ -237,6 +246,9 @@ static npuc_fault check_records(const npuc_artifact *artifact)
         if (wrong != NULL)
             return invalid(wrong, i);
     }
+    for (size_t i = 0; i < artifact->extents.count; i++)
+        if (!is_valid_extent(artifact, record_at(&artifact->extents, i)))
+            return invalid("the extent of an output", i);
     return no_fault;
 }
 
@@ -259,6 +271,7 @@ npuc_fault npuc_artifact_load(npuc_bytes file, npuc_artifact *out_artifact)
         .tensors = {sections[NPUC_SECTION_INPUTS], sections[NPUC_SECTION_OUTPUTS],
                     sections[NPUC_SECTION_LAYERS]},
         .steps = sections[NPUC_SECTION_STEPS],
+        .extents = sections[NPUC_SECTION_EXTENTS],
         .npu_constants = bytes_of(sections[NPUC_SECTION_NPU_CONSTANTS]),
         .cpu_constants = bytes_of(sections[NPUC_SECTION_CPU_CONSTANTS]),
         .code = bytes_of(sections[NPUC_SECTION_CODE]),
@@ -307,4 +320,22 @@ npuc_step npuc_artifact_step_at(const npuc_artifact *artifact, size_t index)
     for (size_t i = 0; i < step.arg_count; i++)
         step.args[i] = (npuc_step_arg){(npuc_step_space)stored->arg_spaces[i], stored->arg_offsets[i]};
     return step;
+}
+
+npuc_artifact_extent npuc_artifact_extent_at(const npuc_artifact *artifact, size_t index)
+{
+    const npuc_stored_extent *stored = record_at(&artifact->extents, index);
+    return (npuc_artifact_extent){stored->output, stored->axis, stored->offset};
+}
+
+npuc_tensor_info npuc_artifact_output_after_run(const npuc_artifact *artifact, size_t index,
+                                                const uint8_t *arena)
+{
+    npuc_artifact_extent extent = npuc_artifact_extent_at(artifact, index);
+    npuc_tensor_info info = npuc_artifact_tensor_at(artifact, NPUC_ROLE_OUTPUT, extent.output).info;
+    int64_t capacity = info.type.dims[extent.axis];
+    int64_t size = npuc_clamp((int64_t)npuc_load_u64(arena + extent.offset), 0, capacity);
+    info.type.dims[extent.axis] = size;
+    info.size_bytes = size == 0 ? 0 : info.size_bytes / (size_t)capacity * (size_t)size;
+    return info;
 }

@@ -13,7 +13,7 @@
 #include "runtime/cpu_level.h"
 
 enum {
-    NPUC_ARTIFACT_VERSION = 1,
+    NPUC_ARTIFACT_VERSION = 2, /* the newest; a file has the oldest that can say what it holds */
     NPUC_ARTIFACT_ALIGNMENT =
         64, /* of the file in memory, of each section, of the arena and of scratch memory */
     NPUC_ARTIFACT_SLACK_BYTES =
@@ -37,6 +37,12 @@ typedef struct npuc_artifact_tensor {
     uint64_t offset;       /* in the arena */
     uint32_t tag;          /* the compiler's own; the runtime gives it no meaning */
 } npuc_artifact_tensor;
+
+/* An output whose size along an axis is known only after a run. Its type has the capacity there. */
+typedef struct npuc_artifact_extent {
+    uint32_t output, axis;
+    uint64_t offset; /* in the arena, of the int64 that a run leaves the size in */
+} npuc_artifact_extent;
 
 typedef enum npuc_tensor_role {
     NPUC_ROLE_INPUT,
@@ -84,7 +90,7 @@ typedef struct npuc_artifact {
     npuc_bytes file;
     npuc_artifact_info info;
     npuc_artifact_table tensors[NPUC_ROLE_COUNT];
-    npuc_artifact_table steps;
+    npuc_artifact_table steps, extents;
     npuc_bytes npu_constants; /* region 0 */
     npuc_bytes cpu_constants;
     npuc_bytes code;
@@ -121,5 +127,11 @@ NPUC_MUST_USE npuc_fault npuc_artifact_load(npuc_bytes file, npuc_artifact *out_
 npuc_artifact_tensor npuc_artifact_tensor_at(const npuc_artifact *artifact, npuc_tensor_role role,
                                              size_t index);
 npuc_step npuc_artifact_step_at(const npuc_artifact *artifact, size_t index);
+npuc_artifact_extent npuc_artifact_extent_at(const npuc_artifact *artifact, size_t index);
+
+/* The output that extent `index` belongs to, as a run has left it in `arena`. It never exceeds the capacity.
+ */
+npuc_tensor_info npuc_artifact_output_after_run(const npuc_artifact *artifact, size_t index,
+                                                const uint8_t *arena);
 
 #endif

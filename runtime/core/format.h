@@ -40,6 +40,7 @@ typedef enum npuc_section_kind {
     NPUC_SECTION_NPU_CONSTANTS = 8,
     NPUC_SECTION_CPU_CONSTANTS = 9,
     NPUC_SECTION_REPORT = 10,
+    NPUC_SECTION_EXTENTS = 11, /* A file in which this is not empty has version 2. */
     NPUC_SECTION_KIND_COUNT
 } npuc_section_kind;
 
@@ -72,6 +73,11 @@ typedef struct npuc_stored_tensor {
     int32_t zero_point;
 } npuc_stored_tensor;
 
+typedef struct npuc_stored_extent {
+    uint32_t output, axis;
+    uint64_t offset;
+} npuc_stored_extent;
+
 typedef struct npuc_stored_step {
     uint32_t kind, name;
     uint64_t offset, size_bytes; /* of a payload in the payloads, or of an entry in the code with size 0 */
@@ -82,7 +88,7 @@ typedef struct npuc_stored_step {
 
 _Static_assert(sizeof(npuc_stored_header) == 32 && sizeof(npuc_stored_section) == 24 &&
                    sizeof(npuc_stored_info) == 112 && sizeof(npuc_stored_tensor) == 64 &&
-                   sizeof(npuc_stored_step) == 112,
+                   sizeof(npuc_stored_step) == 112 && sizeof(npuc_stored_extent) == 16,
                "the records have no hidden padding, and their sizes are part of the format");
 
 #endif

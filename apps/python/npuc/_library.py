@@ -64,11 +64,13 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "npuc_model_output_count": (c_size_t, c_void_p),
     "npuc_model_input": (POINTER(TensorRecord), c_void_p, c_size_t),
     "npuc_model_output": (POINTER(TensorRecord), c_void_p, c_size_t),
+    "npuc_model_output_varying_axis": (c_int, c_void_p, c_size_t),
     "npuc_model_target": (c_char_p, c_void_p),
     "npuc_context_create": (c_int, c_void_p, ctypes.c_uint, _OUT, _ERR),
     "npuc_context_destroy": (None, c_void_p),
     "npuc_context_is_simulated": (c_bool, c_void_p),
     "npuc_context_run": (c_int, c_void_p, _BUFFERS, c_size_t, _BUFFERS, c_size_t, _ERR),
+    "npuc_context_output_info": (POINTER(TensorRecord), c_void_p, c_size_t),
     "npuc_version": (c_char_p,),
 }
 

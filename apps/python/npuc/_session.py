@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, overload
@@ -32,12 +33,17 @@ _TYPES = (
     ("uint4", "uint8"),
     *((name, name) for name in ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64")),
     ("bool", "bool"),
+    ("int2", "int8"),
+    ("uint2", "uint8"),
 )
 
 
 @dataclasses.dataclass(frozen=True)
 class TensorInfo:
-    """An input or an output. Where `scale` is not None, real = scale * (value - zero_point)."""
+    """An input or an output. Where `scale` is not None, real = scale * (value - zero_point).
+
+    Along `varying_axis` an output's size depends on the data, and `shape` has the most that it can be.
+    """
 
     name: str
     shape: tuple[int, ...]
@@ -45,6 +51,7 @@ class TensorInfo:
     type: str  # as in ONNX Runtime, such as "tensor(float)"
     scale: float | None
     zero_point: int
+    varying_axis: int | None = None
 
 
 class Session:
@@ -75,7 +82,7 @@ class Session:
         inputs = range(native.npuc_model_input_count(self._model))
         outputs = range(native.npuc_model_output_count(self._model))
         self.inputs = tuple(_describe(native.npuc_model_input(self._model, i).contents) for i in inputs)
-        self.outputs = tuple(_describe(native.npuc_model_output(self._model, i).contents) for i in outputs)
+        self.outputs = tuple(_describe_output(self._model, i) for i in outputs)
         self.target = decode(native.npuc_model_target(self._model))
         self.is_simulated: bool = native.npuc_context_is_simulated(context)
         if self.is_simulated:
@@ -104,6 +111,9 @@ class Session:
         context = self._take_context()
         try:
             call(library().npuc_context_run, context, *_buffers(inputs), *_buffers(outputs))
+            for index, info in enumerate(self.outputs):
+                if info.varying_axis is not None:
+                    outputs[index] = _cut_to_extent(context, index, outputs[index])
         finally:
             self._idle_contexts.append(context)
         return [outputs[index] for index in wanted] or outputs
@@ -151,6 +161,17 @@ def _describe(record: TensorRecord) -> TensorInfo:
         record.scale or None,
         record.zero_point,
     )
+
+
+def _describe_output(model: Handle, index: int) -> TensorInfo:
+    info = _describe(library().npuc_model_output(model, index).contents)
+    axis = library().npuc_model_output_varying_axis(model, index)
+    return info if axis < 0 else dataclasses.replace(info, varying_axis=axis)
+
+
+def _cut_to_extent(context: Handle, index: int, buffer: Array) -> Array:
+    shape = _describe(library().npuc_context_output_info(context, index).contents).shape
+    return buffer.reshape(-1)[: math.prod(shape)].reshape(shape).copy()
 
 
 def _find(tensors: Sequence[TensorInfo], name: str, role: str) -> int:

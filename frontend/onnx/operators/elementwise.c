@@ -70,8 +70,8 @@ npuc_node *npuc_onnx_cast(npuc_onnx_call *call)
         npuc_onnx_count(call, "to");
     npuc_dtype to = npuc_onnx_dtype_attribute(call, "to", like != NULL ? like->type.dtype : NPUC_F32);
     npuc_node *x = call->inputs[0];
-    /* Casts to 4 bits alone round to nearest and wrap. */
-    if ((to == NPUC_I4 || to == NPUC_U4) && npuc_dtype_is_float(x->type.dtype))
+    /* Casts to 2 and 4 bits alone round to nearest and wrap. */
+    if (npuc_dtype_is_packed(to) && npuc_dtype_is_float(x->type.dtype))
         x = npuc_build_cast(call->builder, npuc_compose_function(call->builder, NPUC_UNARY_ROUND, x),
                             NPUC_I32);
     return npuc_compose_cast(call->builder, x, to);

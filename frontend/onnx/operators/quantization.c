@@ -123,7 +123,7 @@ bool npuc_onnx_check_parameters(npuc_onnx_call *call, const npuc_quantization *h
 
 static bool check_types(npuc_onnx_call *call, const npuc_quantization *how, npuc_dtype dtype)
 {
-    if (npuc_dtype_is_float(dtype) || dtype > NPUC_U32)
+    if (npuc_dtype_is_float(dtype) || (dtype > NPUC_U32 && !npuc_dtype_is_packed(dtype)))
         npuc_onnx_unsupported(call, "%s is not supported as a quantized type", npuc_dtype_name(dtype));
     return npuc_onnx_check_parameters(call, how, dtype);
 }
@@ -166,7 +166,7 @@ npuc_node *npuc_onnx_dequantize(npuc_onnx_call *call, npuc_node *x, npuc_quantiz
         return npuc_build_dequantize(call->builder, x, grid);
 
     /* The difference must be exact, which in float32 it is for up to 16 bits. */
-    x = npuc_build_cast(call->builder, x, x->type.dtype < NPUC_I32 ? NPUC_F32 : NPUC_I64);
+    x = npuc_build_cast(call->builder, x, npuc_dtype_size(x->type.dtype) < 4 ? NPUC_F32 : NPUC_I64);
     x = npuc_compose_cast(
         call->builder, npuc_onnx_apply_parameter(call, NPUC_BINARY_SUB, x, how.zero_point, &how), NPUC_F32);
     return npuc_onnx_apply_parameter(call, NPUC_BINARY_MUL, x, how.scale, &how);

@@ -119,6 +119,10 @@ NPUC_INLINE int64_t npuc_combine_integers(int32_t function, int32_t dtype, int64
         return a & b;
     case NPUC_BINARY_OR:
         return a | b;
+    case NPUC_BINARY_SHIFT_LEFT:
+        return (uint64_t)b < 64 ? (int64_t)((uint64_t)a << b) : 0;
+    case NPUC_BINARY_SHIFT_RIGHT:
+        return (uint64_t)b >= 64 ? 0 : dtype == NPUC_U64 ? (int64_t)((uint64_t)a >> b) : a >> b;
     default:
         return a ^ b;
     }

@@ -15,8 +15,8 @@ NPUC_INLINE bool npuc_is_real(int32_t dtype)
 
 NPUC_INLINE bool npuc_is_signed_integer(int32_t dtype)
 {
-    return dtype == NPUC_I4 || dtype == NPUC_I8 || dtype == NPUC_I16 || dtype == NPUC_I32 ||
-           dtype == NPUC_I64;
+    return dtype == NPUC_I2 || dtype == NPUC_I4 || dtype == NPUC_I8 || dtype == NPUC_I16 ||
+           dtype == NPUC_I32 || dtype == NPUC_I64;
 }
 
 NPUC_INLINE uint32_t npuc_width_bits(int32_t dtype)
@@ -24,6 +24,9 @@ NPUC_INLINE uint32_t npuc_width_bits(int32_t dtype)
     switch (dtype) {
     case NPUC_BOOL:
         return 1;
+    case NPUC_I2:
+    case NPUC_U2:
+        return 2;
     case NPUC_I4:
     case NPUC_U4:
         return 4;
@@ -65,9 +68,11 @@ NPUC_INLINE int64_t npuc_read_integer(int32_t dtype, const void *data, ptrdiff_t
     switch (dtype) {
     case NPUC_BOOL:
         return ((const uint8_t *)data)[index] != 0;
+    case NPUC_I2:
     case NPUC_I4:
     case NPUC_I8:
         return ((const int8_t *)data)[index];
+    case NPUC_U2:
     case NPUC_U4:
     case NPUC_U8:
         return ((const uint8_t *)data)[index];
@@ -90,6 +95,9 @@ NPUC_INLINE void npuc_write_integer(int32_t dtype, void *data, ptrdiff_t index, 
     switch (npuc_width_bits(dtype)) {
     case 1:
         ((uint8_t *)data)[index] = value != 0;
+        break;
+    case 2:
+        ((uint8_t *)data)[index] = (uint8_t)(dtype == NPUC_I2 ? ((value & 3) ^ 2) - 2 : value & 3);
         break;
     case 4:
         ((uint8_t *)data)[index] = (uint8_t)(dtype == NPUC_I4 ? ((value & 15) ^ 8) - 8 : value & 15);

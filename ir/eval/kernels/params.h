@@ -72,7 +72,8 @@ typedef struct npuc_grid_params {
 
 /* One axis of a tensor seen as [outer, size, inner].
  * reduce  (x, result): an item is a result element.
- * softmax (x, result): an item is a line along the axis. */
+ * softmax (x, result): an item is a line along the axis.
+ * cumulate (x, result): likewise; the function is an npuc_binary. */
 typedef struct npuc_axis_params {
     int32_t dtype, function;
     uint32_t size, inner;
@@ -139,6 +140,33 @@ typedef struct npuc_matmul_params {
     int32_t dtype, has_bias, transpose_b;
 } npuc_matmul_params;
 
+/* (x, result), from [outer, size, inner] to [outer, count, inner]; an item is a line along the axis. Scratch
+ * holds `count` 32-bit positions. */
+typedef struct npuc_sort_params {
+    int32_t dtype, descending;
+    uint32_t size, count, inner;
+} npuc_sort_params;
+
+/* (rows[count], updates[count, columns], result[size, columns]), which it changes; an item is a column. */
+typedef struct npuc_scatter_params {
+    int32_t dtype, mode;
+    uint32_t size, count, columns;
+} npuc_scatter_params;
+
+/* (corners, scores, thresholds, result); an item is one class of one image. Scratch holds `boxes` 32-bit
+ * positions. */
+typedef struct npuc_suppress_params {
+    uint32_t classes, boxes, count;
+} npuc_suppress_params;
+
+/* (x, regions, images, result); an item is one channel of one region. Sizes are height, then width. */
+typedef struct npuc_roi_params {
+    uint32_t images, channels, in[2], out[2], samples;
+    int32_t takes_max;
+} npuc_roi_params;
+
+npuc_kernel npuc_kernel_cumulate, npuc_kernel_roi_align, npuc_kernel_scatter, npuc_kernel_sort,
+    npuc_kernel_suppress;
 npuc_kernel npuc_kernel_binary, npuc_kernel_cast, npuc_kernel_conv, npuc_kernel_copy, npuc_kernel_depthwise,
     npuc_kernel_dequantize, npuc_kernel_gather, npuc_kernel_interpolate, npuc_kernel_matmul, npuc_kernel_pad,
     npuc_kernel_pool, npuc_kernel_quantize, npuc_kernel_reduce, npuc_kernel_select, npuc_kernel_softmax,

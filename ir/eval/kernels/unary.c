@@ -1,4 +1,5 @@
 /* An elementwise function of one tensor. */
+#include "ir/eval/kernels/arc.h"
 #include "ir/eval/kernels/combine.h"
 
 NPUC_INLINE double apply_to_real(int32_t function, double x, double alpha, double beta)
@@ -32,6 +33,22 @@ NPUC_INLINE double apply_to_real(int32_t function, double x, double alpha, doubl
         return npuc_real_sin(x);
     case NPUC_UNARY_COS:
         return npuc_real_cos(x);
+    case NPUC_UNARY_ASIN:
+        return npuc_real_asin(x);
+    case NPUC_UNARY_ACOS:
+        return npuc_real_acos(x);
+    case NPUC_UNARY_ATAN:
+        return npuc_real_atan(x);
+    case NPUC_UNARY_SINH:
+        return npuc_real_sinh(x);
+    case NPUC_UNARY_COSH:
+        return npuc_real_cosh(x);
+    case NPUC_UNARY_ASINH:
+        return npuc_real_asinh(x);
+    case NPUC_UNARY_ACOSH:
+        return npuc_real_acosh(x);
+    case NPUC_UNARY_ATANH:
+        return npuc_real_atanh(x);
     case NPUC_UNARY_NEG:
         return -x;
     case NPUC_UNARY_ABS:

@@ -63,10 +63,12 @@ static void every_function_takes_any_bits(void **state)
 {
     (void)state;
     for (int dtype = 0; dtype < NPUC_DTYPE_COUNT; dtype++) {
-        /* Floats lack the 4 bitwise functions, and integers the 16 that are not closed over them. */
+        /* Floats lack the 6 bitwise functions, and integers the 24 that are not closed over them. */
         int all = NPUC_UNARY_COUNT + NPUC_BINARY_COUNT + NPUC_REDUCE_COUNT;
-        assert_int_equal(try_functions(dtype), all - (npuc_dtype_is_float(dtype) ? 4 : 16));
+        assert_int_equal(try_functions(dtype), all - (npuc_dtype_is_float(dtype) ? 6 : 24));
         assert_true(try_operation(dtype, "matmul", "%b, %a"));
+        assert_true(try_operation(dtype, "cumulate", "%a {multiplies = true}"));
+        assert_true(try_operation(dtype, "sort", "%a {count = 20, descending = true}"));
         assert_int_equal(try_operation(dtype, "softmax", "%a"), npuc_dtype_is_float(dtype));
         assert_int_equal(try_operation(dtype, "gather", "%a, %b"), dtype == NPUC_I32 || dtype == NPUC_I64);
     }
@@ -103,6 +105,8 @@ static void every_operator_takes_empty_axes(void **state)
         "reduce_arg_max %x {axes = [2]}",
         "softmax %x {axis = 2}",
         "transpose %x {perm = [2,0,1]}",
+        "cumulate %x {axis = 2}",
+        "sort %x {axis = 1, count = 2}",
         "concat %x, %x {axis = 2}",
         "pad %x, %s {before = [1,0,1]}",
     };

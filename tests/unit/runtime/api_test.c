@@ -169,7 +169,7 @@ static void test_explains_bad_files(void **state)
     data[f->file.size - 1]++;
     assert_refused(f, data, f->file.size, "damaged: its contents do not match its checksum");
     data[16] = 9;
-    assert_refused(f, data, f->file.size, "newer npuc: it has format version 9, and this one reads up to 1");
+    assert_refused(f, data, f->file.size, "newer npuc: it has format version 9, and this one reads up to 2");
 }
 
 static void test_another_cpu_opens_but_does_not_run(void **state)

@@ -265,7 +265,7 @@ static void test_limits_of_records(void **state)
         {"the place of a tensor", NPUC_SECTION_INFO, FIELD(info, arena_bytes), ARENA, ARENA - 1},
         {"the NPU timing for a step", NPUC_SECTION_INFO, FIELD(info, ports[1].burst_bytes), 1, 0},
         {"the type of a tensor", NPUC_SECTION_INPUTS, FIELD(tensor, rank), NPUC_MAX_RANK, NPUC_MAX_RANK + 1},
-        {"the type of a tensor", NPUC_SECTION_INPUTS, FIELD(tensor, dtype), NPUC_BOOL, NPUC_BOOL + 1},
+        {"the type of a tensor", NPUC_SECTION_INPUTS, FIELD(tensor, dtype), NPUC_U2, NPUC_U2 + 1},
         {"the place of a tensor", NPUC_SECTION_INPUTS, FIELD(tensor, offset), 4, 2},
         {"the kind of a step", NPUC_SECTION_STEPS, FIELD(step, kind), NPUC_STEP_CPU, NPUC_STEP_CPU + 1},
         {"the entry point of a step", NPUC_SECTION_STEPS, FIELD(step, offset),
