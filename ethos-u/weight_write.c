@@ -141,8 +141,8 @@ static inline uint64_t read_bits(const uint8_t *string, size_t at, unsigned coun
 /* Of a value of up to 12 bits. Not every CPU has an instruction for it. */
 static inline unsigned count_ones(uint64_t value)
 {
-#define ONES4(n) n, n + 1, n + 1, n + 2
-#define ONES16(n) ONES4(n), ONES4(n + 1), ONES4(n + 1), ONES4(n + 2)
+#define ONES4(n) (n), (n) + 1, (n) + 1, (n) + 2
+#define ONES16(n) ONES4(n), ONES4((n) + 1), ONES4((n) + 1), ONES4((n) + 2)
     static const uint8_t ones[64] = {ONES16(0), ONES16(1), ONES16(1), ONES16(2)};
     return ones[value % 64] + ones[value / 64];
 }
