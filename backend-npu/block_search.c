@@ -9,6 +9,8 @@
 
 /* Time on a port also holds up the DMA and the commands, even where it does not bound the operation. */
 static const double port_weight = 1.0 / 16;
+/* Most filling and draining of the pipeline hides behind the neighbouring operations. */
+static const double stall_weight = 1.0 / 4;
 
 typedef struct search {
     const npuc_ethos_config *config;
@@ -60,7 +62,8 @@ static bool try_block(search *s, npuc_ethos_block block)
         return false;
     s->kernel->block = block;
     npuc_ethos_cost cost = npuc_ethos_kernel_cost(s->config, s->timing, s->kernel);
-    double score = (double)cost.cycles + port_weight * (double)(cost.port_cycles[0] + cost.port_cycles[1]);
+    double score = (double)cost.busy_cycles + stall_weight * (double)(cost.cycles - cost.busy_cycles) +
+                   port_weight * (double)(cost.port_cycles[0] + cost.port_cycles[1]);
     if (score >= s->best_score)
         return false;
     s->best = block;
