@@ -123,6 +123,43 @@ static const npuc_verdict *reason_of_cpu_neighbour(const npuc_node *node, const 
     return node->uses == NULL ? NULL : choices[node->uses->reader->id].reason;
 }
 
+static bool is_wide_integer(const npuc_node *node)
+{
+    return !npuc_dtype_is_float(node->type.dtype) && npuc_dtype_size(node->type.dtype) > 2;
+}
+
+/* Work on integers of 32 or 64 bits is light, and not worth handing them over, unless it is a search. */
+static const npuc_verdict *reason_across_wide_integers(const npuc_node *node, const npuc_choice *choices)
+{
+    for (size_t i = 0; i < node->input_count; i++)
+        if (is_wide_integer(npuc_node_input(node, i)) && is_on_cpu(npuc_node_input(node, i), choices))
+            return choices[npuc_node_input(node, i)->id].reason;
+    if (is_wide_integer(node) && node->op != NPUC_OP_REDUCE)
+        NPUC_EACH_USE (use, node)
+            if (is_on_cpu(use->reader, choices))
+                return choices[use->reader->id].reason;
+    return NULL;
+}
+
+static bool follow_wide_integers(const npuc_node *node, npuc_choice *choices)
+{
+    if (!npuc_node_is_work(node) || choices[node->id].reason != NULL)
+        return false;
+    choices[node->id].reason = reason_across_wide_integers(node, choices);
+    return choices[node->id].reason != NULL;
+}
+
+static void keep_wide_integers_together(const npuc_graph *graph, npuc_choice *choices)
+{
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (const npuc_node *node = graph->last; node != NULL; node = node->previous)
+            changed |= follow_wide_integers(node, choices);
+        NPUC_EACH_NODE (node, graph)
+            changed |= follow_wide_integers(node, choices);
+    }
+}
+
 npuc_status npuc_judge_nodes(npuc_arena *arena, const npuc_graph *graph, const npuc_plan_options *options,
                              npuc_choice *choices, npuc_error *err)
 {
@@ -146,6 +183,7 @@ npuc_status npuc_judge_nodes(npuc_arena *arena, const npuc_graph *graph, const n
         if (choices[node->id].reason == NULL)
             return npuc_out_of_memory(err);
     }
+    keep_wide_integers_together(graph, choices);
     NPUC_EACH_NODE (node, graph)
         if (npuc_node_is_work(node) && choices[node->id].reason == NULL)
             choices[node->id].reason = reason_of_cpu_neighbour(node, choices);

@@ -35,7 +35,7 @@ static void pad_in_memory(npuc_npu_lowering *lowering, npuc_npu_slide *slide)
         (double)padded.size[0] * (double)padded.size[1] * (double)padded.size[2] * (double)padded.size[3];
     if (elements > NPUC_MAX_ELEMENTS) {
         npuc_npu_set_verdict(lowering,
-                             npuc_reject(NPUC_RULE_PADDING, NULL,
+                             npuc_reject(NPUC_RULE_PADDING, "pad by less",
                                          "with its padding the input has %.3g elements, which is over 2 GiB",
                                          elements));
         return;

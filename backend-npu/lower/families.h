@@ -5,10 +5,13 @@
 #include "backend-npu/lower/lowering.h"
 
 void npuc_npu_lower_conv(npuc_npu_lowering *lowering);
+void npuc_npu_lower_conv_transpose(npuc_npu_lowering *lowering);
 void npuc_npu_lower_matmul(npuc_npu_lowering *lowering);
 void npuc_npu_lower_max_pool(npuc_npu_lowering *lowering);
 void npuc_npu_lower_average_pool(npuc_npu_lowering *lowering);
-void npuc_npu_lower_reduce(npuc_npu_lowering *lowering);
+void npuc_npu_lower_sum(npuc_npu_lowering *lowering);
+void npuc_npu_lower_extreme(npuc_npu_lowering *lowering);
+void npuc_npu_lower_search(npuc_npu_lowering *lowering);
 void npuc_npu_lower_binary(npuc_npu_lowering *lowering);
 void npuc_npu_lower_table(npuc_npu_lowering *lowering);
 void npuc_npu_lower_unary(npuc_npu_lowering *lowering);
@@ -19,5 +22,19 @@ void npuc_npu_lower_reshape(npuc_npu_lowering *lowering);
 void npuc_npu_lower_view(npuc_npu_lowering *lowering);
 void npuc_npu_lower_concat(npuc_npu_lowering *lowering);
 void npuc_npu_lower_pad(npuc_npu_lowering *lowering);
+void npuc_npu_lower_repeating_pad(npuc_npu_lowering *lowering);
+void npuc_npu_lower_gather(npuc_npu_lowering *lowering);
+void npuc_npu_lower_cast(npuc_npu_lowering *lowering);
+
+/* For plain integers of 32 or 64 bits: reshapes and views, and arithmetic. */
+bool npuc_npu_yields_wide_integers(const npuc_node *node);
+void npuc_npu_lower_wide_move(npuc_npu_lowering *lowering);
+void npuc_npu_lower_wide_binary(npuc_npu_lowering *lowering);
+
+/* Whether the hardware has this function of two operands, and as which mode. */
+bool npuc_npu_binary_mode(npuc_binary function, npuc_ethos_elementwise_mode *out_mode);
+
+/* Rejects a matrix product that would lower, but that the target's CPU does much faster. */
+npuc_verdict npuc_npu_check_product_speed(const npuc_target *target, const npuc_node *node);
 
 #endif

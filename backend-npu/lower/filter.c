@@ -12,11 +12,11 @@
  * 8-bit input is widened, and at all. */
 static const double slight_bias_error = 1.0 / 32, narrow_bias_error = 1.0 / 8, max_bias_error = 0.5;
 
-static bool accepts_weights(npuc_npu_lowering *lowering, const npuc_use *weights, int output_axis)
+bool npuc_npu_accepts_weights(npuc_npu_lowering *lowering, const npuc_use *weights, int output_axis)
 {
     const npuc_dtype_info *type = npuc_dtype_describe(weights->value->type.dtype);
     if (!npuc_node_is_constant(weights->value))
-        return npuc_npu_refuse(lowering, NPUC_RULE_WEIGHTS, NULL,
+        return npuc_npu_refuse(lowering, NPUC_RULE_WEIGHTS, "make the weights constant",
                                "its weights (the second input) are computed at run time; %s needs constants",
                                lowering->target_name);
     if (weights->grid == NULL)
@@ -163,7 +163,7 @@ static bool plan_channel(npuc_npu_lowering *lowering, const npuc_npu_filter *fil
                            .accumulator_limit = (input->dtype == NPUC_I16 ? 0x1p39 : 0x1p31) - 1,
                            .bias_error_limit = input->dtype == NPUC_I16 ? max_bias_error : narrow_bias_error};
     if (!isfinite(terms.bias))
-        return npuc_npu_refuse(lowering, NPUC_RULE_BIAS, NULL,
+        return npuc_npu_refuse(lowering, NPUC_RULE_BIAS, "use a finite bias",
                                "the bias of output channel %lld is not finite", (long long)output);
     out_channel->weight_gain = 1;
     bool is_plain = largest_weight_sum <= NPUC_NPU_MAX_WEIGHT_SUM && fits(&terms, slight_bias_error);
@@ -201,7 +201,7 @@ const npuc_npu_filter *npuc_npu_filter_create(npuc_npu_lowering *lowering, const
                                               const npuc_npu_view *result)
 {
     const npuc_node *node = lowering->node;
-    if (!accepts_weights(lowering, &node->inputs[1], output_axis))
+    if (!npuc_npu_accepts_weights(lowering, &node->inputs[1], output_axis))
         return NULL;
     if (node->input_count > 2 && !npuc_node_is_constant(npuc_node_input(node, 2))) {
         npuc_npu_set_verdict(lowering, npuc_reject(NPUC_RULE_BIAS, "add it in a quantized Add of its own",

@@ -6,6 +6,9 @@
 
 #include "backend-npu/lower/lowering.h"
 
+/* Whether an operand is fit to be weights whose outputs lie along this axis. */
+bool npuc_npu_accepts_weights(npuc_npu_lowering *lowering, const npuc_use *weights, int output_axis);
+
 /* The filter of the node, whose second operand holds the weights, with outputs along `output_axis`, and whose
  * third, if any, is the bias. `shape` gives the sizes and strides. NULL if the node is rejected. If the bias
  * needs it, `*input` becomes a 16-bit copy. */

@@ -1,34 +1,15 @@
 /* Which lowering takes which operator, and the support check, which is that lowering thrown away. */
 #include "backend-npu/backend.h"
 #include "backend-npu/lower/families.h"
+#include "backend-npu/rules.h"
 
-/* A conversion to or from float. */
-static void lower_float_boundary(npuc_npu_lowering *lowering)
+static const npuc_npu_rule *find_rule(const npuc_node *node)
 {
-    npuc_npu_view unused;
-    if (npuc_npu_operand(lowering, 0, &unused))
-        (void)npuc_npu_result(lowering, &unused);
+    for (const npuc_npu_rule *rule = npuc_npu_rules; rule->lower != NULL; rule++)
+        if (rule->op == node->op && (rule->applies == NULL || rule->applies(node)))
+            return rule;
+    return NULL;
 }
-
-static void (*const lowerings[NPUC_OP_COUNT])(npuc_npu_lowering *) = {
-    [NPUC_OP_QUANTIZE] = lower_float_boundary,
-    [NPUC_OP_DEQUANTIZE] = lower_float_boundary,
-    [NPUC_OP_REQUANTIZE] = npuc_npu_lower_requantize,
-    [NPUC_OP_TABLE] = npuc_npu_lower_table,
-    [NPUC_OP_UNARY] = npuc_npu_lower_unary,
-    [NPUC_OP_BINARY] = npuc_npu_lower_binary,
-    [NPUC_OP_CONV] = npuc_npu_lower_conv,
-    [NPUC_OP_MAX_POOL] = npuc_npu_lower_max_pool,
-    [NPUC_OP_AVERAGE_POOL] = npuc_npu_lower_average_pool,
-    [NPUC_OP_MATMUL] = npuc_npu_lower_matmul,
-    [NPUC_OP_REDUCE] = npuc_npu_lower_reduce,
-    [NPUC_OP_SOFTMAX] = npuc_npu_lower_softmax,
-    [NPUC_OP_RESIZE] = npuc_npu_lower_resize,
-    [NPUC_OP_RESHAPE] = npuc_npu_lower_reshape,
-    [NPUC_OP_VIEW] = npuc_npu_lower_view,
-    [NPUC_OP_CONCAT] = npuc_npu_lower_concat,
-    [NPUC_OP_PAD] = npuc_npu_lower_pad,
-};
 
 bool npuc_npu_lower(npuc_npu_lowering *lowering, const npuc_node *node)
 {
@@ -36,10 +17,11 @@ bool npuc_npu_lower(npuc_npu_lowering *lowering, const npuc_node *node)
     lowering->first_operation = lowering->program.operations.count;
     /* Without a grid on its result a node rounds nothing, unless its lowering says otherwise. */
     lowering->error_bound = node->grid != NULL;
-    if (lowerings[node->op] == NULL)
+    const npuc_npu_rule *rule = find_rule(node);
+    if (rule == NULL)
         npuc_npu_refuse_operator(lowering);
     else
-        lowerings[node->op](lowering);
+        rule->lower(lowering);
     npuc_npu_finish_result(lowering);
     return !npuc_npu_failed(lowering);
 }
@@ -57,7 +39,8 @@ static npuc_verdict lower_alone(const npuc_target *target, const npuc_node *node
 npuc_verdict npuc_npu_check(const npuc_target *target, const npuc_node *node)
 {
     int64_t unused;
-    return lower_alone(target, node, &unused);
+    npuc_verdict slow = npuc_npu_check_product_speed(target, node);
+    return slow.rule != NPUC_RULE_NONE && node->grid != NULL ? slow : lower_alone(target, node, &unused);
 }
 
 int64_t npuc_npu_error_bound(const npuc_target *target, const npuc_node *node)

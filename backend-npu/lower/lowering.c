@@ -3,6 +3,7 @@
 #include "backend-npu/lower/lookup.h"
 
 static const char quantize_cure[] = "quantize this operator statically, to 8 or 16 bits";
+static const char smaller_cure[] = "use a smaller batch or input";
 
 void npuc_npu_set_verdict(npuc_npu_lowering *lowering, npuc_verdict verdict)
 {
@@ -17,7 +18,7 @@ bool npuc_npu_refuse_plain_integers(npuc_npu_lowering *lowering)
                            lowering->target_name);
 }
 
-static void run_out_of_memory(npuc_npu_lowering *lowering)
+void npuc_npu_run_out_of_memory(npuc_npu_lowering *lowering)
 {
     lowering->out_of_memory = true;
     npuc_npu_set_verdict(lowering, npuc_reject(NPUC_RULE_COMPILE_ERROR, NULL, "out of memory"));
@@ -27,7 +28,7 @@ void *npuc_npu_alloc(npuc_npu_lowering *lowering, size_t count, size_t item_size
 {
     void *memory = npuc_arena_alloc(lowering->arena, count, item_size);
     if (memory == NULL)
-        run_out_of_memory(lowering);
+        npuc_npu_run_out_of_memory(lowering);
     return memory;
 }
 
@@ -48,7 +49,7 @@ void npuc_npu_add(npuc_npu_lowering *lowering, const npuc_npu_operation *operati
         return;
     npuc_npu_operation *added = NPUC_PUSH(lowering->arena, &lowering->program.operations);
     if (added == NULL) {
-        run_out_of_memory(lowering);
+        npuc_npu_run_out_of_memory(lowering);
         return;
     }
     *added = *operation;
@@ -60,7 +61,7 @@ static npuc_npu_tensor *add_tensor(npuc_npu_lowering *lowering, npuc_npu_tensor_
     npuc_npu_tensor *tensor = NPUC_NEW(lowering->arena, npuc_npu_tensor, 1);
     npuc_npu_tensor **entry = tensor == NULL ? NULL : NPUC_PUSH(lowering->arena, &lowering->program.tensors);
     if (entry == NULL) {
-        run_out_of_memory(lowering);
+        npuc_npu_run_out_of_memory(lowering);
         return &lowering->spare;
     }
     *tensor = (npuc_npu_tensor){
@@ -75,7 +76,7 @@ static npuc_npu_view add_dense(npuc_npu_lowering *lowering, npuc_npu_tensor_kind
     int64_t elements = npuc_npu_view_elements(like);
     if (elements > NPUC_MAX_ELEMENTS / (int64_t)npuc_dtype_size(like->dtype))
         npuc_npu_set_verdict(lowering,
-                             npuc_reject(NPUC_RULE_SHAPE, NULL,
+                             npuc_reject(NPUC_RULE_SHAPE, smaller_cure,
                                          "it needs a working tensor of %lld elements, which is over 2 GiB",
                                          (long long)elements));
     npuc_npu_tensor *tensor = add_tensor(lowering, kind, elements * (int64_t)npuc_dtype_size(like->dtype));
@@ -113,6 +114,17 @@ npuc_npu_view npuc_npu_scalar(npuc_npu_lowering *lowering, const npuc_npu_view *
     return npuc_npu_constant(lowering, &one, data);
 }
 
+static bool accepts_size(npuc_npu_lowering *lowering, const npuc_type *type, const char *role)
+{
+    if (npuc_type_elements(type) == 0)
+        return npuc_npu_refuse(lowering, NPUC_RULE_SHAPE, "remove it from the model", "its %s, %s, is empty",
+                               role, npuc_type_format(type).text);
+    if (npuc_type_bytes(type) > INT32_MAX)
+        return npuc_npu_refuse(lowering, NPUC_RULE_SHAPE, smaller_cure, "its %s, %s, is over 2 GiB", role,
+                               npuc_type_format(type).text);
+    return true;
+}
+
 bool npuc_npu_accepts(npuc_npu_lowering *lowering, const npuc_type *type, const npuc_grid *grid,
                       const char *role)
 {
@@ -122,20 +134,14 @@ bool npuc_npu_accepts(npuc_npu_lowering *lowering, const npuc_type *type, const 
                                "its %s is %s; %s computes only on quantized tensors", role,
                                npuc_dtype_name(dtype), lowering->target_name);
     if (dtype != NPUC_I8 && dtype != NPUC_U8 && dtype != NPUC_I16 && dtype != NPUC_U16)
-        return npuc_npu_refuse(lowering, NPUC_RULE_DATA_TYPE, NULL,
+        return npuc_npu_refuse(lowering, NPUC_RULE_DATA_TYPE, "quantize it to 8 or 16 bits",
                                "its %s is %s; %s takes 8- and 16-bit integers", role, npuc_dtype_name(dtype),
                                lowering->target_name);
     if (grid != NULL && grid->count > 1)
         return npuc_npu_refuse(lowering, NPUC_RULE_QUANTIZATION, "quantize activations per tensor",
                                "its %s has %lld scales; %s allows only one for an activation", role,
                                (long long)grid->count, lowering->target_name);
-    if (npuc_type_elements(type) == 0)
-        return npuc_npu_refuse(lowering, NPUC_RULE_SHAPE, NULL, "its %s, %s, is empty", role,
-                               npuc_type_format(type).text);
-    if (npuc_type_bytes(type) > INT32_MAX)
-        return npuc_npu_refuse(lowering, NPUC_RULE_SHAPE, NULL, "its %s, %s, is over 2 GiB", role,
-                               npuc_type_format(type).text);
-    return true;
+    return accepts_size(lowering, type, role);
 }
 
 /* A dense view that has no tensor yet. */
@@ -194,7 +200,9 @@ bool npuc_npu_operand(npuc_npu_lowering *lowering, size_t index, npuc_npu_view *
 {
     static const char *const roles[] = {"first input", "second input"};
     const npuc_use *use = &lowering->node->inputs[index];
-    bool numbered = lowering->node->op == NPUC_OP_BINARY && index < NPUC_COUNT(roles);
+    bool numbered =
+        (lowering->node->op == NPUC_OP_BINARY || (lowering->node->op == NPUC_OP_MATMUL && index == 1)) &&
+        index < NPUC_COUNT(roles);
     if (!npuc_npu_accepts(lowering, &use->value->type, use->grid, numbered ? roles[index] : "input"))
         return false;
 
@@ -230,6 +238,49 @@ bool npuc_npu_result(npuc_npu_lowering *lowering, npuc_npu_view *out_view)
     return !npuc_npu_failed(lowering);
 }
 
+static npuc_npu_view describe_bits(const npuc_type *type, npuc_dtype part)
+{
+    npuc_npu_view view = describe(type, NULL);
+    view = npuc_npu_view_plain(&view, part);
+    view.size[view.rank++] = (int64_t)(npuc_dtype_size(type->dtype) / npuc_dtype_size(part));
+    return npuc_npu_view_reshape(&view, view.rank, view.size);
+}
+
+bool npuc_npu_operand_bits(npuc_npu_lowering *lowering, size_t index, npuc_dtype part,
+                           npuc_npu_view *out_view)
+{
+    const npuc_node *value = npuc_node_input(lowering->node, index);
+    if (!accepts_size(lowering, &value->type, "input"))
+        return false;
+    *out_view = describe_bits(&value->type, part);
+    if (npuc_node_is_constant(value))
+        *out_view = npuc_npu_constant(lowering, out_view, value->data);
+    else
+        out_view->tensor = find_value(lowering, value);
+    return !npuc_npu_failed(lowering);
+}
+
+bool npuc_npu_result_bits(npuc_npu_lowering *lowering, npuc_dtype part, npuc_npu_view *out_view)
+{
+    if (!accepts_size(lowering, &lowering->node->type, "output"))
+        return false;
+    *out_view = describe_bits(&lowering->node->type, part);
+    out_view->tensor = add_value(lowering, lowering->node);
+    return !npuc_npu_failed(lowering);
+}
+
+bool npuc_npu_state_error(npuc_npu_lowering *lowering, double steps, const npuc_npu_view *result,
+                          const char *cause)
+{
+    int limit = result->dtype == NPUC_I16 ? NPUC_NPU_MAX_ERROR_STEPS : 1;
+    if (steps >= limit)
+        return npuc_npu_refuse(lowering, NPUC_RULE_ACCURACY, "calibrate the output's range again",
+                               "%s on %s could move the result by %.3g steps; the limit is %d", cause,
+                               lowering->target_name, steps, limit);
+    lowering->error_bound = 1 + (int64_t)steps;
+    return true;
+}
+
 bool npuc_npu_quantized_ends(npuc_npu_lowering *lowering, npuc_npu_view *out_input, npuc_npu_view *out_result)
 {
     if (!npuc_npu_operand(lowering, 0, out_input) || !npuc_npu_result(lowering, out_result))
@@ -246,6 +297,6 @@ void npuc_npu_finish_result(npuc_npu_lowering *lowering)
         return;
     const npuc_npu_tensor *tensor = find_value(lowering, node);
     npuc_npu_view shape = describe(&node->type, NULL);
-    if (tensor->node == node)
+    if (tensor->node == node && tensor->signed_twin != NULL)
         flip_sign_bits(lowering, &shape, tensor->signed_twin, tensor);
 }

@@ -48,6 +48,7 @@ bool npuc_npu_refuse_plain_integers(npuc_npu_lowering *lowering);
 
 /* Zeroed memory that lives as long as the program. Running out counts as a rejection. */
 void *npuc_npu_alloc(npuc_npu_lowering *lowering, size_t count, size_t item_size);
+void npuc_npu_run_out_of_memory(npuc_npu_lowering *lowering);
 
 /* Rejects the node unless it may have `count` more operations. */
 bool npuc_npu_has_room(npuc_npu_lowering *lowering, int64_t count);
@@ -62,6 +63,17 @@ bool npuc_npu_accepts(npuc_npu_lowering *lowering, const npuc_type *type, const 
  * They reject what npuc_npu_accepts does. */
 bool npuc_npu_operand(npuc_npu_lowering *lowering, size_t index, npuc_npu_view *out_view);
 bool npuc_npu_result(npuc_npu_lowering *lowering, npuc_npu_view *out_view);
+
+/* The same for integers of any width, as plain ones of the type `part`, which is no wider. An added last axis
+ * holds the parts of one element, lowest first. */
+bool npuc_npu_operand_bits(npuc_npu_lowering *lowering, size_t index, npuc_dtype part,
+                           npuc_npu_view *out_view);
+bool npuc_npu_result_bits(npuc_npu_lowering *lowering, npuc_dtype part, npuc_npu_view *out_view);
+
+/* Sets the error bound of a node whose result can be off by `steps` before it is rounded, or rejects the
+ * node. */
+bool npuc_npu_state_error(npuc_npu_lowering *lowering, double steps, const npuc_npu_view *result,
+                          const char *cause);
 
 /* The first operand and the result of a node that does arithmetic, and so needs a grid on both. */
 bool npuc_npu_quantized_ends(npuc_npu_lowering *lowering, npuc_npu_view *out_input,

@@ -56,12 +56,7 @@ void npuc_npu_lower_concat(npuc_npu_lowering *lowering)
 
 static bool accepts_pad(npuc_npu_lowering *lowering)
 {
-    static const char *const modes[] = {"constant", "reflect", "edge", "wrap"};
     const npuc_node *node = lowering->node;
-    if (node->attrs.pad.mode != NPUC_PAD_CONSTANT)
-        return npuc_npu_refuse(lowering, NPUC_RULE_PADDING, "pad with a constant",
-                               "its mode is '%s'; npuc runs only 'constant' on %s",
-                               modes[node->attrs.pad.mode], lowering->target_name);
     if (!npuc_node_is_constant(npuc_node_input(node, 1)))
         return npuc_npu_refuse(lowering, NPUC_RULE_PADDING, "pad with a constant",
                                "the value that it pads with is computed at run time; %s needs a constant",

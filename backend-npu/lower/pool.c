@@ -1,4 +1,4 @@
-/* Pooling, and reductions as pools whose window is all that they reduce. */
+/* MaxPool and AveragePool. */
 #include "backend-npu/lower/copy.h"
 #include "backend-npu/lower/families.h"
 #include "backend-npu/lower/pointwise.h"
@@ -6,6 +6,7 @@
 #include "base/checked.h"
 
 enum {
+    MANY_RESULTS = 8192,
     MAX_PADDED_AVERAGE = 8 /* the tallest and widest window whose real elements the hardware can count */
 };
 
@@ -84,103 +85,12 @@ void npuc_npu_lower_average_pool(npuc_npu_lowering *lowering)
     npuc_npu_slide slide = pool_slide(NPUC_ETHOS_POOL_AVERAGE);
     if (!npuc_npu_quantized_ends(lowering, &slide.input, &slide.result) || !start_pool(lowering, &slide))
         return;
-    slide.crops = !hardware_counts(&slide);
+    /* Inside a large image a filter gains more than the operations for the border cost. */
+    slide.crops = !hardware_counts(&slide) ||
+                  npuc_npu_view_elements(&slide.result) / slide.result.size[0] >= MANY_RESULTS;
     if (!slide.crops)
         slide.input.zero_point = slide.result.zero_point = 0;
     slide.mean_factor = (double)slide.input.scale / slide.result.scale;
     npuc_npu_slide_add(lowering, &slide);
     (void)sum_fits(lowering, &slide.input, slide.operation.y.taps * slide.operation.x.taps);
-}
-
-/* Makes `slide` reduce the middle axis of the dense input [outer, length, inner]. `width` is the last of the
- * axes that make up `length`. */
-static void cover_middle_axis(npuc_npu_slide *slide, int64_t outer, int64_t length, int64_t inner,
-                              int64_t width)
-{
-    /* One window keeps the shape of its image; many are the rows of one. */
-    int64_t height = outer == 1 && length / width <= NPUC_NPU_MAX_POOL_HEIGHT ? length / width : 1;
-    if (length / height > NPUC_NPU_MAX_DIMENSION && length % 2 == 0)
-        height = 2;
-    slide->operation.y.taps = slide->operation.y.stride = height;
-    slide->operation.x.taps = length / height;
-    slide->input = NPUC_NPU_RESHAPE(&slide->input, 1, outer * height, length / height, inner);
-    slide->result = NPUC_NPU_RESHAPE(&slide->result, 1, outer, 1, inner);
-}
-
-/* Sets the window to the node's axes. If kept axes lie between them, a copy first brings them together. */
-static void cover_axes(npuc_npu_lowering *lowering, npuc_npu_slide *slide)
-{
-    const npuc_type *type = &npuc_node_input(lowering->node, 0)->type, *kept = &lowering->node->type;
-    int first = type->rank, last = -1;
-    for (int axis = 0; axis < type->rank; axis++)
-        if (type->dims[axis] != kept->dims[axis]) {
-            first = (int)npuc_min(first, axis);
-            last = axis;
-        }
-    int64_t length = npuc_type_elements(type) / npuc_type_elements(kept);
-    int64_t inner = npuc_type_product(kept, last + 1, kept->rank);
-    if (last >= 0 && npuc_type_product(kept, first, last) > 1) {
-        npuc_ints perm = {0};
-        for (int reduced = 0; reduced <= 1; reduced++)
-            for (int axis = 0; axis <= last; axis++)
-                if ((type->dims[axis] != kept->dims[axis]) == reduced)
-                    perm.at[perm.count++] = axis;
-        npuc_npu_view permuted = npuc_npu_view_permute(&slide->input, &perm);
-        slide->input = npuc_npu_gather(lowering, &permuted);
-    }
-    cover_middle_axis(slide, npuc_type_elements(kept) / inner, length, inner,
-                      last < 0 ? 1 : type->dims[last]);
-}
-
-/* to = the least plus the greatest integer of the type, less from: a mirror image that reverses the order. */
-static void mirror(npuc_npu_lowering *lowering, const npuc_npu_view *from, const npuc_npu_view *to)
-{
-    npuc_npu_view source = npuc_npu_view_plain(from, from->dtype),
-                  destination = npuc_npu_view_plain(to, to->dtype);
-    npuc_npu_view ends = npuc_npu_scalar(lowering, &source, source.min + source.max);
-    npuc_npu_arithmetic(lowering, NPUC_ETHOS_SUB, &ends, &source, 0, &destination);
-}
-
-static void add_minimum(npuc_npu_lowering *lowering, npuc_npu_slide *slide)
-{
-    npuc_npu_view input = slide->input, result = slide->result;
-    slide->input = npuc_npu_plain_scratch(lowering, &input, input.dtype);
-    slide->result = npuc_npu_plain_scratch(lowering, &result, input.dtype);
-    mirror(lowering, &input, &slide->input);
-    npuc_npu_slide_add(lowering, slide);
-    mirror(lowering, &slide->result, &result);
-}
-
-static void lower_sum(npuc_npu_lowering *lowering, bool is_mean)
-{
-    npuc_npu_slide slide = pool_slide(NPUC_ETHOS_POOL_AVERAGE);
-    if (!npuc_npu_quantized_ends(lowering, &slide.input, &slide.result))
-        return;
-    cover_axes(lowering, &slide);
-    int64_t length = slide.operation.y.taps * slide.operation.x.taps;
-    slide.mean_factor = (double)slide.input.scale / slide.result.scale * (is_mean ? 1 : (double)length);
-    npuc_npu_slide_add(lowering, &slide);
-    (void)sum_fits(lowering, &slide.input, length);
-}
-
-void npuc_npu_lower_reduce(npuc_npu_lowering *lowering)
-{
-    const npuc_node *node = lowering->node;
-    npuc_reduction function = node->attrs.reduce.function;
-    if (function == NPUC_REDUCE_SUM || function == NPUC_REDUCE_MEAN) {
-        lower_sum(lowering, function == NPUC_REDUCE_MEAN);
-        return;
-    }
-    if (function != NPUC_REDUCE_MAX && (function != NPUC_REDUCE_MIN || npuc_node_has_grids(node))) {
-        npuc_npu_refuse_operator(lowering);
-        return;
-    }
-    npuc_npu_slide slide = pool_slide(NPUC_ETHOS_POOL_MAX);
-    if (!npuc_npu_operand(lowering, 0, &slide.input) || !npuc_npu_result(lowering, &slide.result))
-        return;
-    cover_axes(lowering, &slide);
-    if (function == NPUC_REDUCE_MAX)
-        add_maximum(lowering, &slide);
-    else
-        add_minimum(lowering, &slide);
 }

@@ -185,7 +185,7 @@ static precision choose_precision(const npuc_npu_view *input, const npuc_npu_vie
 static bool accepts_rows(npuc_npu_lowering *lowering, int64_t length, const npuc_npu_view *result)
 {
     if (length > NPUC_NPU_MAX_SOFTMAX_LENGTH)
-        return npuc_npu_refuse(lowering, NPUC_RULE_SHAPE, NULL,
+        return npuc_npu_refuse(lowering, NPUC_RULE_SHAPE, "move it to an end of the model",
                                "its axis has %lld elements; %s allows at most %d", (long long)length,
                                lowering->target_name, NPUC_NPU_MAX_SOFTMAX_LENGTH);
     if (result->scale > 1 || result->scale < 0x1p-24f)

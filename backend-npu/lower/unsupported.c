@@ -30,38 +30,20 @@ static reason binary_reason(npuc_binary function)
     }
 }
 
-static reason reduction_reason(npuc_reduction function)
-{
-    switch (function) {
-    case NPUC_REDUCE_MIN:
-        return (reason){"a minimum that is also rescaled",
-                        "give its input and output the same scale and zero point"};
-    case NPUC_REDUCE_PRODUCT:
-        return (reason){"a product along an axis", "write a short product as several Muls"};
-    default:
-        return (reason){"a search for the index of the greatest or least element", move_to_end};
-    }
-}
-
 static reason reason_for(const npuc_node *node)
 {
     switch (node->op) {
     case NPUC_OP_BINARY:
         return binary_reason(node->attrs.binary);
     case NPUC_OP_REDUCE:
-        return reduction_reason(node->attrs.reduce.function);
+        return (reason){"a product along an axis", "write a short product as several Muls"};
     case NPUC_OP_UNARY:
         return (reason){"a function that has not become a table",
                         "quantize its input and output, and keep the pass that makes tables"};
-    case NPUC_OP_CAST:
     case NPUC_OP_BITCAST:
         return (reason){"a cast to another type", "change types with DequantizeLinear and QuantizeLinear"};
     case NPUC_OP_SELECT:
         return (reason){"a choice of elements by a condition", "multiply by a quantized mask, or add one"};
-    case NPUC_OP_CONV_TRANSPOSE:
-        return (reason){"a transposed convolution", "train with a nearest Resize and a Conv in its place"};
-    case NPUC_OP_GATHER:
-        return (reason){"a choice of elements by index", "use Slice and Concat if the indices are constant"};
     case NPUC_OP_CUMULATE:
         return (reason){"a running sum or product",
                         "write a short running sum as a MatMul with a triangle of ones"};

@@ -4,10 +4,12 @@
 
 #include "backend-npu/lower/copy.h"
 #include "backend-npu/lower/scale.h"
+#include "backend-npu/lower/weighting.h"
 #include "base/checked.h"
 
 enum {
     FEW_WINDOWS = 16, /* So many may each be an operation of their own. */
+    MANY_AVERAGES = 32,
 };
 
 /* How the hardware walks an axis. It sees every `input_step`th input, and makes every `phases`th result in
@@ -39,7 +41,7 @@ bool npuc_npu_slide_start(npuc_npu_lowering *lowering, npuc_npu_slide *slide)
     const npuc_window *window = &lowering->node->attrs.window;
     int rank = window->size.count;
     if (rank > 2)
-        return npuc_npu_refuse(lowering, NPUC_RULE_WINDOW, NULL,
+        return npuc_npu_refuse(lowering, NPUC_RULE_WINDOW, "factor it into windows of 1 or 2 axes",
                                "it has %d spatial axes; %s allows at most 2", rank, lowering->target_name);
     if (!window->channels_last)
         return npuc_npu_refuse(lowering, NPUC_RULE_LAYOUT, "keep the layout pass in the pipeline",
@@ -191,12 +193,32 @@ static bool depth_fits(npuc_npu_lowering *lowering, const npuc_npu_slide *slide)
     return true;
 }
 
+/* A pool takes one tap in a pass of the MAC array, and a depthwise convolution four; but that waits for its
+ * weights unless it has many results. */
+static bool sums_faster_by_filter(const npuc_npu_operation *pool, const npuc_npu_view *result)
+{
+    return pool->y.pad_before + pool->y.pad_after + pool->x.pad_before + pool->x.pad_after == 0 &&
+           result->size[1] * result->size[2] >= MANY_AVERAGES && pool->y.taps <= NPUC_NPU_MAX_FILTER_HEIGHT &&
+           pool->y.taps * pool->x.taps <= NPUC_NPU_MAX_FILTER_AREA;
+}
+
+static npuc_npu_operation averaging(npuc_npu_lowering *lowering, npuc_npu_slide part, double mean_factor)
+{
+    double factor = mean_factor / (double)(part.operation.y.taps * part.operation.x.taps);
+    if (sums_faster_by_filter(&part.operation, &part.result)) {
+        part.operation.code = NPUC_ETHOS_OP_DEPTHWISE;
+        part.operation.mode = 0;
+        part.operation.first_output = 0;
+        npuc_npu_give_summing_filter(lowering, &part, factor);
+    } else {
+        part.operation.scale = npuc_npu_scale_above(lowering, factor);
+    }
+    return part.operation;
+}
+
 static void add_pieces(npuc_npu_lowering *lowering, const npuc_npu_slide *slide, const walk *rows,
                        const walk *columns)
 {
-    npuc_npu_operation operation = slide->operation;
-    operation.min = slide->result.min;
-    operation.max = slide->result.max;
     for (piece y = {0}; !npuc_npu_failed(lowering) && next_piece(rows, &y);)
         for (piece x = {0}; next_piece(columns, &x) && npuc_npu_has_room(lowering, slide->input.size[0]);) {
             npuc_npu_view from =
@@ -205,11 +227,13 @@ static void add_pieces(npuc_npu_lowering *lowering, const npuc_npu_slide *slide,
             npuc_npu_view to =
                 npuc_npu_view_slice(&slide->result, 1, y.result_start, y.result_count, rows->phases);
             to = npuc_npu_view_slice(&to, 2, x.result_start, x.result_count, columns->phases);
+            npuc_npu_operation operation = slide->operation;
+            operation.min = slide->result.min;
+            operation.max = slide->result.max;
             operation.y = y.axis;
             operation.x = x.axis;
             if (slide->mean_factor != 0)
-                operation.scale =
-                    npuc_npu_scale_above(lowering, slide->mean_factor / (double)(y.axis.taps * x.axis.taps));
+                operation = averaging(lowering, (npuc_npu_slide){operation, from, to}, slide->mean_factor);
             for (int64_t image = 0; image < from.size[0]; image++) {
                 operation.ifm = npuc_npu_view_map(&from, image);
                 operation.ofm = npuc_npu_view_map(&to, image);

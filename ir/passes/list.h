@@ -19,6 +19,7 @@ extern const npuc_pass npuc_pass_form_dequantize;
 extern const npuc_pass npuc_pass_form_real_products;
 extern const npuc_pass npuc_pass_form_requantize;
 extern const npuc_pass npuc_pass_form_reshapes;
+extern const npuc_pass npuc_pass_form_searches;
 extern const npuc_pass npuc_pass_form_tables;
 extern const npuc_pass npuc_pass_fuse_grids;
 extern const npuc_pass npuc_pass_merge_equal;

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from support import npuc
-from support.offload import Layers, offload_errors, run_offloaded
+from support.layer_cases import check_layers, moved, unary
+from support.offload import Layers, run_offloaded
 from support.vela import CONFIGURATIONS
 
 TYPES = [np.int8, np.uint8, np.int16, np.uint16]
@@ -14,19 +15,6 @@ TYPES = [np.int8, np.uint8, np.int16, np.uint16]
 
 def conv(shape, channels, kernel, **attributes):
     return lambda m: m.sink(m.conv(m.source(shape), channels, kernel, **attributes))
-
-
-def unary(op, shape, *constants, same_grid=False, **attributes):
-    def build(m):
-        x = m.source(shape)
-        y = m.node(op, x, *constants, **attributes)
-        return m.like(y, x) if same_grid else m.sink(y)
-
-    return build
-
-
-def moved(op, shape, *constants, **attributes):
-    return unary(op, shape, *constants, same_grid=True, **attributes)
 
 
 def binary(op, a, b):
@@ -225,19 +213,6 @@ MOVES = {
     "resize_double_channels_last": resize([1, 5, 7, 19], [1, 2, 2, 1], "align_corners", "round_prefer_ceil"),
     "resize_3_by_4": resize([1, 2, 5, 6], [1, 1, 3, 4], "half_pixel", "round_prefer_floor"),
 }
-
-
-def check_layers(folder, layers, dtype, target, steps, result_dtype=None):
-    """All layers go into one model, each with inputs of its own, so they also meet in the scheduler."""
-    model, outputs = Layers(dtype, result_dtype=result_dtype), []
-    for build in layers.values():
-        outputs.append(build(model))
-    errors = dict(zip(layers, offload_errors(folder, model, outputs, target), strict=True))
-    assert {name: abs(error).max() for name, error in errors.items() if abs(error).max() > steps} == {}
-    # A wrong rounding stays within a step too, but moves half of the results.
-    assert {
-        name: error.mean() for name, error in errors.items() if error.size > 200 and abs(error.mean()) > 0.1
-    } == {}
 
 
 @pytest.mark.parametrize("dtype", TYPES)

@@ -174,6 +174,16 @@ def crop(b, x):
     return b.operator("SLICE", [x, b.constant([0, 2, 3, 5]), b.constant(shape)], b.like(x, shape), "Slice")
 
 
+def matrix_product(b):
+    x, z = image(b, (2, 12, 20)), image(b, (2, 20, 18))
+    return b.operator("BATCH_MATMUL", [x, z], b.activation((2, 12, 18), 3 * SPAN**2), "BatchMatMul")
+
+
+def arg_max(b, x):
+    y = b.tensor(x.shape[:3], "int64")
+    return b.operator("ARG_MAX", [x, b.constant(3)], y, "ArgMax", outputType=schema.TensorType.INT64)
+
+
 def cascade(b):
     """Large tensors between small ones, which Vela cuts into stripes and keeps in rolling buffers."""
     x = conv(b, image(b, (1, 61, 47, 3)), 40, clamp=RELU6)
@@ -269,6 +279,8 @@ INT8 = {
     "widen": on_image(unary, "QUANTIZE", SPAN * 1.3, dtype="int16"),
     "to_unsigned": on_image(unary, "QUANTIZE", SPAN * 1.3, dtype="uint8"),
     "table_chain": table_chain,
+    "matrix_product": matrix_product,
+    "arg_max": on_image(arg_max, shape=(1, 13, 11, 70)),
 }
 
 KINDS = {"int8": EVERY_TYPE | SIGNED | INT8, "uint8": EVERY_TYPE, "int16": EVERY_TYPE | SIGNED}

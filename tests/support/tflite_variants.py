@@ -34,7 +34,7 @@ class Variants:
         # Most narrowed results are to fit 8 bits, and no widened one may saturate in LiteRT.
         widths = np.dtype(self.dtype).itemsize, np.dtype(self.result_type).itemsize
         for result in results:
-            builder.graph.tensors[result.index].quantization.scale *= {(2, 1): 256, (1, 2): 3}.get(widths, 1)
+            builder.graph.tensors[result.index].quantization.scale *= {(2, 1): 256, (1, 2): 4}.get(widths, 1)
         return builder.finish(*results)
 
     def compile(self):
@@ -98,8 +98,8 @@ def window_layers():
 def has_types(kind, dtype, result_type):
     if kind == "CONV":
         return (dtype, result_type) != ("int8", "int16")  # which a TOSA model shows
-    narrows = kind in ("ADD", "SUB", "MUL") and (dtype, result_type) == ("int16", "int8")
-    return narrows or dtype == result_type
+    changes_width = kind in ("ADD", "SUB", "MUL") and {dtype, result_type} == {"int16", "int8"}
+    return changes_width or dtype == result_type
 
 
 def all_variants():

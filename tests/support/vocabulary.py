@@ -19,7 +19,9 @@ def signatures(*paths):
 @cache
 def proved_signatures():
     """From streams that tests/ethos_u/test_simulator_*.py run. All their models are generated."""
-    names = ["softmax-int8", "softmax-uint8", "softmax-int16", "mean-int8"]  # for their 32-bit operations
+    # The variants have none of their 32-bit operations or transposing pools.
+    names = [f"{kind}-{dtype}" for kind in ("softmax", "mean") for dtype in ("int8", "uint8", "int16")]
+    names += ["matrix_product-int8", "arg_max-int8", "transpose_channels-int16"]
     models = [tflite_models.generate(name) for name in names]
     models += [make()[0] for make in CASES.values()]
     runs = [run for model in models for run in compile_builds(model, ONE_BUILD)[0]]
