@@ -476,7 +476,19 @@ INT16 = {"wide_bias": wide_bias, "to_int32": with_output("QUANTIZE", "int32", 1e
 FLOAT = {
     **{
         kind.lower(): function(kind)
-        for kind in "SIN COS NEG SIGN FLOOR CEIL ROUND SQUARE HARD_SWISH ELU LOG_SOFTMAX".split()
+        for kind in [
+            "SIN",
+            "COS",
+            "NEG",
+            "SIGN",
+            "FLOOR",
+            "CEIL",
+            "ROUND",
+            "SQUARE",
+            "HARD_SWISH",
+            "ELU",
+            "LOG_SOFTMAX",
+        ]
     },
     "sqrt": function("SQRT", make=positive),
     "pow": pair("POW", (7,), make=positive),

@@ -9,8 +9,8 @@ from itertools import product
 
 import numpy as np
 
-from support import tflite_models as models
 from bench.tflite_writer import TENSOR_TYPES
+from support import tflite_models as models
 from support.tflite_builder import Builder, pack_model, unpack_model
 from support.vela_proof import ONE_BUILD, compile_builds
 
