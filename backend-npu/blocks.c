@@ -1,18 +1,132 @@
+/* Finds a fast block with few calls of the cycle model. Only even cuts of an axis are tried. A larger block
+ * never fetches more, so the search starts from the largest ones that fit, and then makes the best of them
+ * smaller for as long as filling and draining the pipeline sooner pays for that. */
 #include "backend-npu/blocks.h"
 
+#include <math.h>
+
 #include "base/checked.h"
+#include "ethos-u/blocks.h"
 
-enum {
-    MAX_BLOCK_HEIGHT = 32,
-    MAX_BLOCK_WIDTH = 64,
-    OUTPUT_BANKS = 2, /* at the start of SHRAM */
-    TABLE_BANKS = NPUC_ETHOS_TABLE_BYTES / NPUC_ETHOS_BANK_BYTES,
-    BLOCK_OVERHEAD_BYTES = 256, /* Starting a block takes about as long as fetching this much. */
-};
+/* Time on a port also holds up the DMA and the commands, even where it does not bound the operation. */
+static const double port_weight = 1.0 / 16;
+/* Most filling and draining of the pipeline hides behind the neighbouring operations. */
+static const double stall_weight = 1.0 / 4;
 
-static int64_t input_bytes(const npuc_npu_operation *operation)
+typedef struct search {
+    const npuc_ethos_config *config;
+    const npuc_ethos_timing *timing;
+    npuc_ethos_kernel *kernel; /* holds the candidate */
+    npuc_ethos_block best;
+    npuc_ethos_cost best_cost;
+    double best_score; /* INFINITY until a block fits */
+} search;
+
+/* Sets the kernel's block and its banks. Returns whether they fit. */
+static bool lay_out(const npuc_ethos_config *config, npuc_ethos_kernel *kernel, npuc_ethos_block block)
 {
-    return (int64_t)npuc_dtype_size(operation->ifm.dtype);
+    kernel->block = block;
+    int top = npuc_ethos_working_banks(config, kernel), banks = npuc_ethos_input_banks(config, kernel);
+    kernel->ifm2_start_bank = NPUC_ETHOS_OUTPUT_BANKS + banks;
+    if (kernel->code == NPUC_ETHOS_OP_ELEMENTWISE) {
+        kernel->ifm_end_bank = kernel->accumulator_start_bank = top;
+        return kernel->ifm2_start_bank + (kernel->reads_ifm2 ? banks : 0) <= top;
+    }
+    kernel->ifm_end_bank = NPUC_ETHOS_OUTPUT_BANKS + banks;
+    kernel->accumulator_start_bank = top - npuc_ethos_accumulator_banks(config, kernel);
+    return kernel->ifm_end_bank <= kernel->accumulator_start_bank;
+}
+
+/* The least side that cuts an axis into no more pieces than `limit` does. 0 if `limit` is too small. */
+static int even_side(int size, int limit, int micro_side)
+{
+    limit -= limit % micro_side;
+    if (limit <= 0)
+        return 0;
+    return (int)npuc_round_up(npuc_ceil_div(size, npuc_ceil_div(size, limit)), micro_side);
+}
+
+static int even_height(const search *s, int limit)
+{
+    return even_side(s->kernel->ofm.height, limit, s->config->micro_block.height);
+}
+
+static int even_width(const search *s, int limit)
+{
+    return even_side(s->kernel->ofm.width, limit, s->config->micro_block.width);
+}
+
+/* Keeps the block, which fits, if it is the best so far. */
+static bool try_block(search *s, npuc_ethos_block block)
+{
+    if (block.height == 0 || block.width == 0)
+        return false;
+    s->kernel->block = block;
+    npuc_ethos_cost cost = npuc_ethos_kernel_cost(s->config, s->timing, s->kernel);
+    double score = (double)cost.busy_cycles + stall_weight * (double)(cost.cycles - cost.busy_cycles) +
+                   port_weight * (double)(cost.port_cycles[0] + cost.port_cycles[1]);
+    if (score >= s->best_score)
+        return false;
+    s->best = block;
+    s->best_cost = cost;
+    s->best_score = score;
+    return true;
+}
+
+/* Walks from tall and narrow to flat and wide, and tries each block that can grow in neither direction. */
+static void try_largest_blocks(search *s, int depth)
+{
+    const npuc_ethos_block *micro = &s->config->micro_block;
+    int widths[NPUC_ETHOS_MAX_BLOCK_WIDTH], count = 0;
+    for (int width = NPUC_ETHOS_MAX_BLOCK_WIDTH; (width = even_width(s, width)) > 0; width -= micro->width)
+        widths[count++] = width;
+    for (int height = NPUC_ETHOS_MAX_BLOCK_HEIGHT; count > 0 && (height = even_height(s, height)) > 0;
+         height -= micro->height) {
+        int too_wide = count;
+        while (too_wide > 0 &&
+               lay_out(s->config, s->kernel, (npuc_ethos_block){height, widths[too_wide - 1], depth}))
+            too_wide--;
+        if (too_wide < count)
+            try_block(s, (npuc_ethos_block){height, widths[too_wide], depth});
+        count = too_wide;
+    }
+}
+
+static void try_smaller_blocks(search *s)
+{
+    for (bool improves = true; improves;) {
+        npuc_ethos_block flatter = s->best, narrower = s->best;
+        flatter.height = even_height(s, flatter.height * 2 / 3);
+        narrower.width = even_width(s, narrower.width * 2 / 3);
+        improves = try_block(s, flatter);
+        improves |= try_block(s, narrower);
+    }
+}
+
+int npuc_npu_next_depth(const npuc_ethos_config *config, int ofm_depth, int depth)
+{
+    if (depth >= ofm_depth || depth >= NPUC_ETHOS_MAX_BLOCK_DEPTH)
+        return 0;
+    return (int)npuc_min(depth + NPUC_ETHOS_BRICK_DEPTH, npuc_round_up(ofm_depth, config->micro_block.depth));
+}
+
+bool npuc_npu_choose_block(const npuc_ethos_config *config, const npuc_ethos_timing *timing,
+                           npuc_ethos_kernel *kernel, int depth, npuc_ethos_cost *out_cost)
+{
+    bool sums = npuc_ethos_has_weights(kernel->code) || npuc_ethos_mixes_channels(kernel);
+    kernel->accumulator =
+        sums && kernel->ifm.element_bytes == 2 ? NPUC_ETHOS_ACC_INT40 : NPUC_ETHOS_ACC_INT32;
+
+    search s = {config, timing, kernel, .best_score = INFINITY};
+    if (depth > 0)
+        try_largest_blocks(&s, depth);
+    for (int next = 0; depth == 0 && (next = npuc_npu_next_depth(config, kernel->ofm.depth, next)) > 0;)
+        try_largest_blocks(&s, next);
+    if (s.best_score == INFINITY)
+        return false;
+    try_smaller_blocks(&s);
+    *out_cost = s.best_cost;
+    return lay_out(config, kernel, s.best);
 }
 
 int npuc_npu_input_block_depth(const npuc_npu_operation *operation, bool part_kernel_first)
@@ -26,143 +140,4 @@ int64_t npuc_npu_channel_weights(const npuc_npu_operation *operation)
         return 0;
     return operation->y.taps * operation->x.taps *
            (npuc_npu_mixes_channels(operation) ? operation->ifm.depth : 1);
-}
-
-int64_t npuc_npu_weight_passes(const npuc_npu_operation *operation, const npuc_ethos_block *block)
-{
-    return npuc_ceil_div(operation->ofm.height, block->height) *
-           npuc_ceil_div(operation->ofm.width, block->width);
-}
-
-int npuc_npu_next_block_depth(const npuc_ethos_config *config, const npuc_npu_operation *operation, int depth)
-{
-    if (depth >= operation->ofm.depth || depth >= NPUC_NPU_MAX_BLOCK_DEPTH)
-        return 0;
-    int64_t whole = npuc_round_up(operation->ofm.depth, config->micro_block.depth);
-    return (int)npuc_min(depth + NPUC_ETHOS_BRICK_DEPTH, whole);
-}
-
-/* One order pads the input channels and the other the taps; the one with less padding is faster. */
-static bool prefers_part_kernel(const npuc_npu_operation *operation)
-{
-    if (operation->code != NPUC_ETHOS_OP_CONV)
-        return false;
-    int64_t depth = operation->ifm.depth, taps = operation->y.taps * operation->x.taps;
-    int64_t by_kernel =
-        npuc_round_up(depth, NPUC_ETHOS_IFM_MICRO_DEPTH) * npuc_round_up(taps, 4 / input_bytes(operation));
-    int64_t by_depth = npuc_round_up(depth, npuc_npu_input_block_depth(operation, false)) * taps;
-    return depth <= NPUC_ETHOS_IFM_MICRO_DEPTH || by_kernel < by_depth;
-}
-
-static npuc_ethos_accumulator accumulator_for(const npuc_npu_operation *operation)
-{
-    bool sums_products = operation->filter != NULL || npuc_npu_mixes_channels(operation);
-    return operation->ifm.dtype == NPUC_I16 && sums_products ? NPUC_ETHOS_ACC_INT40 : NPUC_ETHOS_ACC_INT32;
-}
-
-/* The inputs along an axis that one part of the window needs for `outputs` results. */
-static int64_t input_extent(const npuc_npu_axis *axis, int64_t outputs, bool upscales)
-{
-    int64_t extent = (outputs - 1) * axis->stride + npuc_min(npuc_npu_reach(axis), NPUC_NPU_SUBKERNEL);
-    return upscales ? npuc_ceil_div(extent + 1, 2) : extent;
-}
-
-/* Every buffer is there twice, so that one can fill while the other is used. */
-static int double_buffer_banks(int64_t bytes, int granule)
-{
-    return (int)npuc_round_up(2 * npuc_ceil_div(bytes, NPUC_ETHOS_BANK_BYTES), granule);
-}
-
-static int input_banks(const npuc_ethos_config *config, const npuc_npu_operation *operation,
-                       const npuc_npu_blocking *blocking)
-{
-    const npuc_ethos_block *block = &blocking->block, *micro = &config->micro_block;
-    int64_t bytes = input_bytes(operation), depth = block->depth;
-    if (npuc_npu_mixes_channels(operation)) {
-        depth = npuc_min(operation->ifm.depth,
-                         npuc_npu_input_block_depth(operation, blocking->part_kernel_first));
-        depth = npuc_round_up(depth, bytes == 2 ? 4 : NPUC_ETHOS_IFM_MICRO_DEPTH);
-    }
-    int64_t height =
-        npuc_round_up(input_extent(&operation->y, block->height, operation->upscales), micro->height);
-    int64_t width =
-        npuc_round_up(input_extent(&operation->x, block->width, operation->upscales), micro->width);
-    return double_buffer_banks(height * width * npuc_round_up(depth * bytes, 8),
-                               bytes == 4 ? config->granule_banks.ifm32 : config->granule_banks.ifm);
-}
-
-static int accumulator_banks(const npuc_ethos_config *config, const npuc_npu_operation *operation,
-                             const npuc_npu_blocking *blocking)
-{
-    const npuc_ethos_block *block = &blocking->block;
-    bool wide = blocking->accumulator == NPUC_ETHOS_ACC_INT40;
-    /* On a single row the hardware lays its micro-blocks flat. */
-    int64_t height = operation->ofm.height == 1 && operation->y.taps == 1 ? 1 : block->height;
-    return double_buffer_banks(height * block->width * npuc_round_up(block->depth, 8) * (wide ? 5 : 4),
-                               wide ? config->granule_banks.acc40 : config->granule_banks.acc32);
-}
-
-/* Sets the banks for the blocking's block. Returns whether they fit. */
-static bool lay_out(const npuc_ethos_config *config, const npuc_npu_operation *operation,
-                    npuc_npu_blocking *blocking)
-{
-    bool keeps_tables = !npuc_ethos_shares_table_banks(config) || operation->table.data != NULL;
-    int top = config->shram_banks - (keeps_tables ? TABLE_BANKS : 0),
-        banks = input_banks(config, operation, blocking);
-    blocking->ifm2_start_bank = OUTPUT_BANKS + banks;
-    if (operation->code == NPUC_ETHOS_OP_ELEMENTWISE) {
-        blocking->ifm_end_bank = blocking->accumulator_start_bank = top;
-        return blocking->ifm2_start_bank + (operation->ifm2.tensor != NULL ? banks : 0) <= top;
-    }
-    blocking->ifm_end_bank = OUTPUT_BANKS + banks;
-    blocking->accumulator_start_bank = top - accumulator_banks(config, operation, blocking);
-    return blocking->ifm_end_bank <= blocking->accumulator_start_bank;
-}
-
-/* The inputs that all blocks along an axis fetch together, for one part of the window. */
-static double fetched_along(const npuc_npu_axis *axis, int64_t outputs, int block)
-{
-    int64_t blocks = npuc_ceil_div(outputs, block);
-    return (double)((outputs - blocks) * axis->stride + blocks * input_extent(axis, 1, false));
-}
-
-static double fetch_cost(const npuc_npu_operation *operation, const npuc_ethos_block *block,
-                         double weight_cost)
-{
-    const npuc_npu_map *ofm = &operation->ofm;
-    double passes = (double)npuc_npu_weight_passes(operation, block);
-    double depth_blocks = (double)npuc_ceil_div(ofm->depth, block->depth);
-    double channels =
-        npuc_npu_mixes_channels(operation) ? (double)operation->ifm.depth * depth_blocks : (double)ofm->depth;
-    double inputs = fetched_along(&operation->y, ofm->height, block->height) *
-                    fetched_along(&operation->x, ofm->width, block->width) * channels;
-    double weights = (double)(npuc_npu_channel_weights(operation) * ofm->depth);
-    return inputs * (double)input_bytes(operation) +
-           passes * (weights * weight_cost + depth_blocks * BLOCK_OVERHEAD_BYTES);
-}
-
-bool npuc_npu_blocking_choose(const npuc_ethos_config *config, const npuc_npu_operation *operation, int depth,
-                              double weight_cost, npuc_npu_blocking *out_blocking)
-{
-    const npuc_ethos_block *micro = &config->micro_block;
-    int64_t tallest = npuc_min(npuc_round_up(operation->ofm.height, micro->height), MAX_BLOCK_HEIGHT);
-    int width = (int)npuc_min(npuc_round_up(operation->ofm.width, micro->width), MAX_BLOCK_WIDTH);
-    npuc_npu_blocking candidate = {.part_kernel_first = prefers_part_kernel(operation),
-                                   .accumulator = accumulator_for(operation)};
-    double best = 0;
-    /* A wider block never fetches more, so each height is tried only with the widest block that fits. */
-    for (int height = micro->height; height <= tallest && width > 0;) {
-        candidate.block = (npuc_ethos_block){height, width, depth};
-        if (!lay_out(config, operation, &candidate)) {
-            width -= micro->width;
-            continue;
-        }
-        double cost = fetch_cost(operation, &candidate.block, weight_cost);
-        if (best == 0 || cost < best) {
-            best = cost;
-            *out_blocking = candidate;
-        }
-        height += micro->height;
-    }
-    return best > 0;
 }

@@ -199,7 +199,7 @@ static void set_blocks(npuc_npu_writer *writer, const npuc_ethos_kernel *kernel)
     set(writer, NPUC_ETHOS_BLOCKDEP, kernel->block_dependency);
 }
 
-void npuc_npu_prepare_kernel(npuc_npu_writer *writer, const npuc_ethos_kernel *kernel)
+static void set_kernel(npuc_npu_writer *writer, const npuc_ethos_kernel *kernel)
 {
     set_input(writer, kernel);
     if (kernel->code != NPUC_ETHOS_OP_ELEMENTWISE)
@@ -212,7 +212,7 @@ void npuc_npu_prepare_kernel(npuc_npu_writer *writer, const npuc_ethos_kernel *k
     set_blocks(writer, kernel);
 }
 
-void npuc_npu_prepare_dma(npuc_npu_writer *writer, const npuc_ethos_dma *dma)
+static void set_dma(npuc_npu_writer *writer, const npuc_ethos_dma *dma)
 {
     set(writer, NPUC_ETHOS_DMA0_SRC_REGION, dma->source.region);
     set_address(writer, NPUC_ETHOS_DMA0_SRC, dma->source.offset);
@@ -233,11 +233,10 @@ static void wait_for(npuc_npu_writer *writer, npuc_ethos_code wait, int age)
 void npuc_npu_issue_kernel(npuc_npu_writer *writer, const npuc_ethos_kernel *kernel)
 {
     npuc_ethos_kernel issued = *kernel;
-    issued.block_dependency =
-        writer->is_serial || !writer->has_started
-            ? 0
-            : npuc_npu_block_dependency(writer->config, kernel, &writer->kernels[0], NULL);
-    npuc_npu_prepare_kernel(writer, &issued);
+    issued.block_dependency = writer->is_serial || !writer->has_started
+                                  ? 0
+                                  : npuc_npu_block_dependency(writer->config, kernel, &writer->kernels[0]);
+    set_kernel(writer, &issued);
     for (int age = 0; age < writer->dma_count; age++) {
         if (writer->is_serial || npuc_npu_conflicts(writer->config, kernel, &writer->dmas[age]))
             wait_for(writer, NPUC_ETHOS_OP_DMA_WAIT, age);
@@ -251,7 +250,7 @@ void npuc_npu_issue_kernel(npuc_npu_writer *writer, const npuc_ethos_kernel *ker
 
 void npuc_npu_issue_dma(npuc_npu_writer *writer, const npuc_ethos_dma *dma)
 {
-    npuc_npu_prepare_dma(writer, dma);
+    set_dma(writer, dma);
     /* If the queue is full, starting waits for the oldest anyway. */
     writer->dma_count = (int)npuc_min(writer->dma_count, writer->config->dmas_in_flight - 1);
     for (int age = 0; age < writer->dma_count; age++) {

@@ -29,9 +29,4 @@ void npuc_npu_issue_dma(npuc_npu_writer *writer, const npuc_ethos_dma *dma);
 /* STOP, or a register that is written only once. */
 void npuc_npu_write_command(npuc_npu_writer *writer, npuc_ethos_code code, uint32_t parameter);
 
-/* Each sets every register that its operation reads. The operation itself is left to the caller, so that a
- * wait can come between the two and the registers are written meanwhile. */
-void npuc_npu_prepare_kernel(npuc_npu_writer *writer, const npuc_ethos_kernel *kernel);
-void npuc_npu_prepare_dma(npuc_npu_writer *writer, const npuc_ethos_dma *dma);
-
 #endif

@@ -84,11 +84,8 @@ static int limit_for_input(const npuc_ethos_kernel *kernel, const npuc_ethos_fea
 }
 
 int npuc_npu_block_dependency(const npuc_ethos_config *config, const npuc_ethos_kernel *kernel,
-                              const npuc_ethos_kernel *previous, const npuc_ethos_kernel *earlier)
+                              const npuc_ethos_kernel *previous)
 {
-    (void)earlier;
-    if (previous == NULL)
-        return 0;
     /* The operation's working memory would be the table that is still in use. */
     if (npuc_ethos_shares_table_banks(config) && npuc_ethos_uses_table(previous) &&
         !npuc_ethos_uses_table(kernel))

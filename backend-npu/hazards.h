@@ -13,6 +13,6 @@ bool npuc_npu_dmas_conflict(const npuc_ethos_dma *a, const npuc_ethos_dma *b);
 /* The largest safe BLOCKDEP: how many jobs of `kernel` may start before `previous` has ended. Only reading
  * what that one writes limits it, since blocks are written in order and only two operations are in flight. */
 int npuc_npu_block_dependency(const npuc_ethos_config *config, const npuc_ethos_kernel *kernel,
-                              const npuc_ethos_kernel *previous, const npuc_ethos_kernel *earlier);
+                              const npuc_ethos_kernel *previous);
 
 #endif

@@ -52,7 +52,7 @@ static void block_dependency_is_the_largest_safe_one(void **state)
     for (size_t i = 0; i < NPUC_COUNT(cases); i++) {
         npuc_ethos_kernel first = pool(0, 4096, cases[i].block, 1);
         npuc_ethos_kernel second = pool(cases[i].reads_from, 8192, cases[i].block, cases[i].window_height);
-        int got = npuc_npu_block_dependency(config, &second, &first, NULL);
+        int got = npuc_npu_block_dependency(config, &second, &first);
         if (got != cases[i].want)
             fail_msg("%s: %d, not %d", cases[i].name, got, cases[i].want);
     }
