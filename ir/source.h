@@ -27,7 +27,7 @@ typedef struct npuc_source_node {
      * QuantizeLinear its producer unless that is a DequantizeLinear. Following never goes in a circle. */
     uint32_t follows;
 
-    /* These are set only by a front end. */
+    /* These are set only by a front end, and all but `form` only by ONNX's. */
     const char *form; /* the plain operator that a quantized or custom one stands for, or else `op` */
     uint64_t amd_ops; /* `ops` as AMD's tools count it */
     const npuc_source_tensor *inputs, *outputs;

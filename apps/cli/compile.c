@@ -38,7 +38,7 @@ static npuc_status compile(cli_arguments *arguments, npuc_error *err)
 
 const cli_command cli_compile = {
     .name = "compile",
-    .usage = "MODEL.onnx [compile options] [-o FILE.npuc] [--json]",
+    .usage = "MODEL [compile options] [-o FILE.npuc] [--json]",
     .summary = "compile a model into the cache, and print its pass summary",
     .details = "Compiles the model for the target's NPU and its board's CPU, or finds it in the cache.\n"
                "Prints the pass summary, or with --json the report.",

@@ -21,7 +21,7 @@ static const cli_command *const commands[] = {&cli_compile, &cli_run,     &cli_v
 static void print_overview(FILE *stream)
 {
     fputs("usage: npuc COMMAND [arguments]\n\n"
-          "Compiles quantized ONNX models for Arm Ethos-U NPUs, with CPU fallback.\n\ncommands:\n",
+          "Compiles quantized ONNX and TFLite models for Arm Ethos-U NPUs, with CPU fallback.\n\ncommands:\n",
           stream);
     for (size_t i = 0; i < NPUC_COUNT(commands); i++)
         fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);

@@ -100,7 +100,7 @@ static npuc_status verify(cli_arguments *arguments, npuc_error *err)
 
 const cli_command cli_verify = {
     .name = "verify",
-    .usage = "MODEL.onnx [compile options] [--input PATH...]",
+    .usage = "MODEL [compile options] [--input PATH...]",
     .summary = "check every compiled layer against the reference evaluator",
     .details = "Runs a build that keeps every layer, and compares each, on its actual inputs, with the ONNX\n"
                "specification. Then requires the production build to give the same bits. Errors are in\n"

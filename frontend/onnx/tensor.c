@@ -62,27 +62,11 @@ int32_t npuc_onnx_dtype_code(npuc_dtype dtype)
     return code;
 }
 
-npuc_status npuc_onnx_make_type(npuc_dtype dtype, const int64_t *dims, size_t rank, npuc_type *out_type,
-                                npuc_error *err)
-{
-    if (rank > NPUC_MAX_RANK)
-        return npuc_fail(err, NPUC_UNSUPPORTED, "a shape of %zu dimensions is not supported; the limit is %d",
-                         rank, NPUC_MAX_RANK);
-    npuc_type type = {.dtype = dtype, .rank = (int32_t)rank};
-    for (size_t i = 0; i < rank; i++)
-        type.dims[i] = dims[i];
-    if (!npuc_type_is_valid(&type))
-        return npuc_fail(err, NPUC_BAD_MODEL, "%s has a negative dimension or more than %d elements",
-                         npuc_type_format(&type).text, NPUC_MAX_ELEMENTS);
-    *out_type = type;
-    return NPUC_OK;
-}
-
 npuc_status npuc_onnx_tensor_type(const Onnx__TensorProto *tensor, npuc_type *out_type, npuc_error *err)
 {
     npuc_dtype dtype;
     NPUC_TRY(npuc_onnx_dtype(tensor->data_type, &dtype, err));
-    return npuc_onnx_make_type(dtype, tensor->dims, tensor->n_dims, out_type, err);
+    return npuc_type_make(dtype, tensor->dims, tensor->n_dims, out_type, err);
 }
 
 static size_t elements_per_byte(npuc_dtype dtype)
@@ -240,8 +224,8 @@ npuc_node *npuc_onnx_build_sparse_tensor(npuc_builder *builder, const npuc_onnx 
     const npuc_node *indices = npuc_onnx_build_tensor(builder, model, tensor->indices);
     npuc_type type = {0};
     if (values == NULL || indices == NULL ||
-        !npuc_builder_check(builder, npuc_onnx_make_type(values->type.dtype, tensor->dims, tensor->n_dims,
-                                                         &type, builder->err)))
+        !npuc_builder_check(
+            builder, npuc_type_make(values->type.dtype, tensor->dims, tensor->n_dims, &type, builder->err)))
         return NULL;
     if (npuc_type_bytes(&type) > MAX_DENSE_BYTES)
         builder->status =

@@ -9,9 +9,6 @@
 NPUC_MUST_USE npuc_status npuc_onnx_dtype(int64_t code, npuc_dtype *out_dtype, npuc_error *err);
 int32_t npuc_onnx_dtype_code(npuc_dtype dtype);
 
-/* Checks a shape from a file against the IR's limits. */
-NPUC_MUST_USE npuc_status npuc_onnx_make_type(npuc_dtype dtype, const int64_t *dims, size_t rank,
-                                              npuc_type *out_type, npuc_error *err);
 NPUC_MUST_USE npuc_status npuc_onnx_tensor_type(const Onnx__TensorProto *tensor, npuc_type *out_type,
                                                 npuc_error *err);
 

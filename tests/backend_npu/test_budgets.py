@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from backend_npu.topologies import Topology
 
+from bench.vela import CONFIGURATIONS
 from support import npuc
-from support.vela import CONFIGURATIONS
 from support.vocabulary import unproved_signatures
 
 SEEDS = range(int(os.environ.get("NPUC_SCHEDULE_SEEDS", "18")))

@@ -5,10 +5,10 @@ from itertools import permutations
 import numpy as np
 import pytest
 
+from bench.vela import CONFIGURATIONS
 from support import npuc
 from support.layer_cases import check_layers, moved, unary
 from support.offload import Layers, run_offloaded
-from support.vela import CONFIGURATIONS
 
 TYPES = [np.int8, np.uint8, np.int16, np.uint16]
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from bench.vela import CONFIGURATIONS
 from support import npuc
 from support.offload import Layers, run_offloaded
-from support.vela import CONFIGURATIONS
 
 
 def network(dtype):

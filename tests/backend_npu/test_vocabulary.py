@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from support import tflite_models, vela
+from bench import vela
+from support import tflite_models
 from support.vocabulary import proved_signatures, signatures, unproved_signatures
 
 

@@ -7,7 +7,8 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from support import npuc, tflite_models, vela
+from bench import vela
+from support import npuc, tflite_models
 from support.commands import compile_report, run_once
 
 

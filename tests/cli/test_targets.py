@@ -6,9 +6,9 @@ from importlib.resources import files
 
 import pytest
 
+from bench.vela import CONFIGURATIONS
 from support import npuc
 from support.commands import compile_report, partition_config
-from support.vela import CONFIGURATIONS
 
 
 def describe(name):

@@ -5,7 +5,8 @@ import re
 import numpy as np
 import pytest
 
-from support import corpus_files, tflite_models, tool, vela
+from bench import vela
+from support import corpus_files, tflite_models, tool
 from support.tflite_builder import pack_model, unpack_model
 
 NETWORKS = ["cascade-int8", "cascade-int16", "residual_network-int8", "table_chain-int8", "softmax-int8"]

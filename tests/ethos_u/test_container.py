@@ -5,7 +5,8 @@ import pytest
 from ai_edge_litert import interpreter
 from ai_edge_litert import schema_py_generated as schema
 
-from support import tflite_models, tool, vela
+from bench import vela
+from support import tflite_models, tool
 from support.tflite_builder import Builder, pack_model, unpack_model
 
 PLAN = b"OfflineMemoryAllocation"

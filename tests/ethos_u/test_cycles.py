@@ -6,7 +6,8 @@ import re
 import numpy as np
 import pytest
 
-from support import CORPUS, needs_corpus, tflite_models, tool, vela
+from bench import vela
+from support import CORPUS, needs_corpus, tflite_models, tool
 
 
 def estimates(model, configuration, optimise="Performance"):

@@ -7,7 +7,8 @@ static checker. docs/simulator.md gives the cause of each exception named here.
 import numpy as np
 import pytest
 
-from support import corpus_files, tflite_models, vela
+from bench import vela
+from support import corpus_files, tflite_models
 from support.litert_witness import in_fixed_point, litert_samples, repaired
 from support.tflite_builder import pack_model, unpack_model
 from support.tflite_variants import VARIANTS

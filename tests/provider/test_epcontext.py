@@ -6,6 +6,9 @@ import pytest
 
 import npuc
 import support
+from support import tflite_models
+from support.importer import assert_outputs
+from support.litert_witness import run_litert
 from support.provider import (
     NAME,
     convolution,
@@ -42,6 +45,14 @@ def check_stands_alone(case, model, monkeypatch, entries=None):
     session = open_session(model, entries, device=None, no_cache=True)
     assert owners(session) == {NAME}
     case.check(session)
+
+
+def test_a_tflite_model_runs_in_onnx_runtime_once_exported(tmp_path):
+    source = tmp_path / "model.tflite"
+    source.write_bytes(tflite_models.generate("conv_3x3_relu6-int8"))
+    [x], expected = run_litert(source.read_bytes())
+    session = open_session(export(source, "--target", "imx93"), device=None)
+    assert_outputs(session.run(list(expected), {"tensor0": x}), list(expected.values()), atol=1)
 
 
 def test_an_export_is_valid_onnx_with_the_sources_inputs_and_outputs(case):

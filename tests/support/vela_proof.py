@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from support import tool, vela
+from bench import vela
+from support import tool
 
 BUILDS = [(name, goal) for name in vela.CONFIGURATIONS for goal in ("Performance", "Size")]
 ONE_BUILD = [("ethos-u55-128", "Performance")]

@@ -55,9 +55,9 @@ class TensorInfo:
 
 
 class Session:
-    """Runs an ONNX file, a .npuc file or a `Compilation`. Any number of threads may call `run` at once.
+    """Runs a source model, a .npuc file or a `Compilation`. Any number of threads may call `run` at once.
 
-    An ONNX file is compiled with the options, and for this machine's CPU unless `cpu` names another. So is
+    An .onnx or .tflite is compiled with the options, for this machine's CPU unless `cpu` names another. So is
     the source of a `Compilation` that has code for the board only. `threads` is the number for each run, and
     0 means one for each CPU.
     """
