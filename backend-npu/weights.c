@@ -1,12 +1,15 @@
 #include "backend-npu/weights.h"
 
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/checked.h"
 #include "ethos-u/weight_codec.h"
 
 enum {
-    GROUP = NPUC_ETHOS_IFM_MICRO_DEPTH
+    GROUP = NPUC_ETHOS_IFM_MICRO_DEPTH,
+    SAMPLED_CHANNELS = 12,
 };
 
 /* The weights of one core's part of an output block, as [output][tap][input]. Outputs and inputs are padded
@@ -182,6 +185,32 @@ npuc_status npuc_npu_weights_encode(npuc_npu_weight_encoder *encoder, const npuc
     }
     out_weights->all.size = (int64_t)(region->size - start);
     return npuc_npu_constants_end(constants, start, &out_weights->all.offset, err);
+}
+
+/* The code has about as many bits for a weight as its magnitude, and the entropy of those lengths more. */
+double npuc_npu_likely_channel_bytes(npuc_npu_weight_encoder *encoder, const npuc_npu_operation *operation)
+{
+    int64_t count = npuc_npu_channel_weights(operation),
+            samples = npuc_min(operation->ofm.depth, SAMPLED_CHANNELS);
+    weight_block block = {.taps = operation->y.taps * operation->x.taps};
+    block.inputs = count / block.taps;
+    encoder->block.size = 0;
+    int16_t *row = npuc_buffer_extend(&encoder->block, count * sizeof *row);
+    if (row == NULL)
+        return (double)count;
+    int64_t lengths[17] = {0};
+    for (int64_t i = 0; i < samples; i++) {
+        memset(row, 0, count * sizeof *row);
+        gather_output(operation, operation->first_output + i * operation->ofm.depth / samples, &block, row);
+        for (int64_t j = 0; j < count; j++)
+            lengths[31 - __builtin_clz(2 * (unsigned)abs(row[j]) + 1)]++;
+    }
+    double bits = 0;
+    for (int length = 0; length < (int)NPUC_COUNT(lengths); length++)
+        if (lengths[length] > 0)
+            bits += (double)lengths[length] *
+                    (length + log2((double)(samples * count) / (double)lengths[length]));
+    return bits / 8 / (double)samples;
 }
 
 void npuc_npu_weight_encoder_release(npuc_npu_weight_encoder *encoder)

@@ -36,6 +36,9 @@ NPUC_MUST_USE npuc_status npuc_npu_weights_encode(npuc_npu_weight_encoder *encod
                                                   npuc_npu_constants *constants,
                                                   npuc_npu_weights *out_weights, npuc_error *err);
 
+/* About how many bytes the weights of one output channel will compress to, judged by a few of them. */
+double npuc_npu_likely_channel_bytes(npuc_npu_weight_encoder *encoder, const npuc_npu_operation *operation);
+
 void npuc_npu_weight_encoder_release(npuc_npu_weight_encoder *encoder);
 
 #endif

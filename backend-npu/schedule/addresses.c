@@ -19,7 +19,7 @@ typedef enum ordering {
 } ordering;
 
 typedef struct block {
-    const npuc_npu_buffer *buffer;
+    const npuc_npu_buffer *buffer; /* NULL for room that is kept free for transfers */
     int64_t size_bytes;
     int first, last;                            /* layers */
     const npuc_npu_overlap *overlap;            /* that it is the output of */
@@ -82,7 +82,8 @@ static void place(block *mine, barrier *barriers)
     mine->offset = 0;
     for (const barrier *at = barriers; at < end && at->low < mine->offset; at++)
         if (at->high > mine->offset)
-            mine->offset = npuc_round_up(at->high, mine->buffer->alignment);
+            mine->offset =
+                npuc_round_up(at->high, mine->buffer != NULL ? mine->buffer->alignment : NPUC_NPU_ALIGNMENT);
 }
 
 /* Returns the position in the order of the block that reaches highest. */
@@ -119,6 +120,8 @@ static bool link_neighbours(npuc_arena *arena, packing *p)
 {
     sort_blocks(p, EARLIEST_FIRST);
     for (size_t i = 0; i < p->count; i++)
+        p->order[i]->neighbours.count = 0;
+    for (size_t i = 0; i < p->count; i++)
         for (size_t j = i + 1; j < p->count && p->order[j]->first <= p->order[i]->last; j++) {
             const block **mine = NPUC_PUSH(arena, &p->order[i]->neighbours);
             const block **theirs = NPUC_PUSH(arena, &p->order[j]->neighbours);
@@ -132,6 +135,7 @@ static bool link_neighbours(npuc_arena *arena, packing *p)
 
 static void pack(packing *p, int64_t goal_bytes)
 {
+    p->best_bytes = INT64_MAX;
     for (ordering order = 0; order < ORDERING_COUNT; order++) {
         sort_blocks(p, order);
         place_all(p);
@@ -193,12 +197,54 @@ static void describe_blocks(const npuc_npu_schedule *schedule, block *blocks, in
     }
 }
 
+/* A group's first slice needs its room from the group before on, if that one can spare it. Returns the most
+ * that any group wants. */
+static int64_t add_reserves(const npuc_npu_schedule *schedule, packing *p, block *next)
+{
+    int64_t most_bytes = 0;
+    for (size_t i = 1; i < schedule->grouping.count; i++) {
+        const npuc_npu_choice *choice = &schedule->grouping.items[i];
+        const npuc_npu_group *group = choice->group;
+        int64_t early_bytes = npuc_min(choice->transfer_bytes,
+                                       schedule->network->layers.items[group->first].slices.largest_bytes);
+        early_bytes = early_bytes <= choice[-1].spare_bytes ? early_bytes : 0;
+        const block reserves[] = {{NULL, early_bytes, choice[-1].group->end - 1, group->end - 1},
+                                  {NULL, choice->transfer_bytes - early_bytes, group->first, group->end - 1}};
+        for (size_t j = 0; j < NPUC_COUNT(reserves); j++)
+            if (reserves[j].size_bytes > 0) {
+                *next = reserves[j];
+                p->order[p->count++] = next++;
+            }
+        most_bytes =
+            npuc_max(most_bytes, early_bytes + npuc_max(choice->transfer_bytes, choice[-1].transfer_bytes));
+    }
+    return most_bytes;
+}
+
+static int64_t top_of_buffers(const packing *p)
+{
+    int64_t bytes = 0;
+    for (size_t i = 0; i < p->count; i++)
+        if (p->order[i]->buffer != NULL)
+            bytes = npuc_max(bytes, p->order[i]->offset + p->order[i]->size_bytes);
+    return bytes;
+}
+
+static void keep_packing(npuc_npu_schedule *schedule, const packing *p, int region)
+{
+    for (size_t i = 0; i < p->count; i++)
+        if (p->order[i]->buffer != NULL)
+            schedule->homes[p->order[i]->buffer->index].offset = p->order[i]->offset;
+    schedule->memory_bytes[npuc_npu_memory_of(region)] = (uint64_t)top_of_buffers(p);
+}
+
+/* Unless there is room for all transfers above the buffers, those are packed again around room for each. */
 static npuc_status place_region(npuc_npu_schedule *schedule, block *blocks, int region, int64_t goal_bytes,
                                 npuc_error *err)
 {
-    size_t count = schedule->network->buffers.count;
-    packing p = {NPUC_NEW(schedule->arena, block *, count), NPUC_NEW(schedule->arena, block *, count),
-                 .barriers = NPUC_NEW(schedule->arena, barrier, count + 2), .best_bytes = INT64_MAX};
+    size_t count = schedule->network->buffers.count, most = count + 2 * schedule->grouping.count;
+    packing p = {NPUC_NEW(schedule->arena, block *, most), NPUC_NEW(schedule->arena, block *, most),
+                 .barriers = NPUC_NEW(schedule->arena, barrier, most + 2)};
     if (p.order == NULL || p.best_order == NULL || p.barriers == NULL)
         return npuc_out_of_memory(err);
     for (size_t i = 0; i < count; i++)
@@ -207,16 +253,21 @@ static npuc_status place_region(npuc_npu_schedule *schedule, block *blocks, int 
     if (!link_neighbours(schedule->arena, &p))
         return npuc_out_of_memory(err);
     pack(&p, goal_bytes);
-    for (size_t i = 0; i < p.count; i++)
-        schedule->homes[p.order[i]->buffer->index].offset = p.order[i]->offset;
-    schedule->memory_bytes[npuc_npu_memory_of(region)] = (uint64_t)p.best_bytes;
+    keep_packing(schedule, &p, region);
+    if (p.best_bytes > goal_bytes || add_reserves(schedule, &p, blocks + count) <= goal_bytes - p.best_bytes)
+        return NPUC_OK;
+    if (!link_neighbours(schedule->arena, &p))
+        return npuc_out_of_memory(err);
+    pack(&p, goal_bytes);
+    if (top_of_buffers(&p) <= goal_bytes)
+        keep_packing(schedule, &p, region);
     return NPUC_OK;
 }
 
 npuc_status npuc_npu_place_buffers(npuc_npu_schedule *schedule, int64_t sram_bytes, npuc_error *err)
 {
     const npuc_npu_network *network = schedule->network;
-    block *blocks = NPUC_NEW(schedule->arena, block, network->buffers.count);
+    block *blocks = NPUC_NEW(schedule->arena, block, network->buffers.count + 2 * schedule->grouping.count);
     int *groups = NPUC_NEW(schedule->arena, int, network->layers.count);
     schedule->homes = NPUC_NEW(schedule->arena, npuc_npu_home, network->buffers.count);
     if (blocks == NULL || groups == NULL || schedule->homes == NULL)

@@ -47,7 +47,21 @@ static npuc_npu_homes imagine_homes(const npuc_npu_network *network, const npuc_
     return homes;
 }
 
-/* The first slice of a stripe from the middle stands for all. */
+/* `kernel` is that of the first. */
+static npuc_ethos_cost cost_of_last_slice(const npuc_target *target, const npuc_npu_layer *layer,
+                                          npuc_ethos_kernel kernel)
+{
+    int64_t depth = (layer->pieces->ofm.depth - 1) % layer->slices.depth + 1;
+    for (int core = 0; core < kernel.cores; core++) {
+        kernel.weights[core].size = kernel.weights[core].size * depth / layer->slices.depth;
+        kernel.scales[core].size = kernel.scales[core].size * depth / layer->slices.depth;
+    }
+    kernel.ofm.depth = (int)depth;
+    kernel.ifm.depth = kernel.code == NPUC_ETHOS_OP_DEPTHWISE ? (int)depth : kernel.ifm.depth;
+    return npuc_ethos_kernel_cost(target->npu, &target->timing, &kernel);
+}
+
+/* A stripe from the middle stands for all, and its first slice chooses the blocks. */
 static known_cost measure(const npuc_npu_network *network, const npuc_npu_layer *layer,
                           const npuc_npu_operation *piece, int64_t rows, unsigned slow)
 {
@@ -63,11 +77,15 @@ static known_cost measure(const npuc_npu_network *network, const npuc_npu_layer 
     if (!npuc_npu_choose_block(target->npu, &target->timing, &kernel, layer->slices.order.block_depth, &cost))
         return (known_cost){.cost = {INFINITY}};
 
-    double slices = 1 / npuc_npu_slice_share(layer, 0),
-           commands = STEP_BYTES / npuc_npu_external_bytes_per_cycle(network);
-    double external =
-        (double)cost.port_cycles[target->timing.region_port[NPUC_REGION_CONSTANTS]] * slices + commands;
-    double cycles = (double)cost.cycles + (double)cost.busy_cycles * (slices - 1);
+    int port = target->timing.region_port[NPUC_REGION_CONSTANTS];
+    double others = (double)npuc_max((int64_t)layer->slices.count, 1) - 1;
+    double cycles = (double)cost.cycles, external = (double)cost.port_cycles[port];
+    if (others > 0) {
+        npuc_ethos_cost last = cost_of_last_slice(target, layer, kernel);
+        cycles += (others - 1) * (double)cost.busy_cycles + (double)last.busy_cycles;
+        external += (others - 1) * external + (double)last.port_cycles[port];
+    }
+    external += STEP_BYTES / npuc_npu_external_bytes_per_cycle(network);
     return (known_cost){.cost = {fmax(cycles, external), external},
                         kernel.block,
                         kernel.accumulator,

@@ -55,8 +55,12 @@ static void write_stream(npuc_npu_writer *writer, const npuc_npu_schedule *sched
     if (writer->config->product == NPUC_ETHOS_U65)
         npuc_npu_write_command(writer, NPUC_ETHOS_PARALLEL_MODE, writer->config->cores - 1);
     for (size_t i = steps.first; i < steps.end; i++) {
-        for (; *transfer < issued->count && issued->items[*transfer]->next_step == i; ++*transfer)
-            npuc_npu_issue_dma(writer, &issued->items[*transfer]->dma);
+        while (*transfer < issued->count && issued->items[*transfer]->next_step == i) {
+            npuc_ethos_dma dma = issued->items[*transfer]->dma;
+            while (++*transfer < issued->count && issued->items[*transfer]->joins_previous)
+                dma.source.size = dma.destination.size += issued->items[*transfer]->dma.source.size;
+            npuc_npu_issue_dma(writer, &dma);
+        }
         write_step(writer, schedule, &schedule->steps.items[i]);
     }
     npuc_npu_write_command(writer, NPUC_ETHOS_OP_STOP, NPUC_ETHOS_STOP_MASK);

@@ -162,6 +162,10 @@ static path follow(const search *s, const path *from, npuc_npu_choice choice, in
     bool is_pause = s->network->layers.items[group->first].piece_count == 0;
     for (int index = group->first; index < group->end && !is_pause; index++)
         add_layer(s, from, &choice, index, &sum);
+    bool takes_turns = group->paces == NULL && s->network->layers.items[group->first].slices.count > 1 &&
+                       2 * sum.turnover_bytes <= sum.room_bytes;
+    choice.spare_bytes = is_pause ? 0 : sum.room_bytes - (takes_turns ? 2 : 1) * sum.turnover_bytes;
+    choice.transfer_bytes = is_pause ? 0 : room_bytes - choice.spare_bytes;
     double ahead = fmin(from->ahead_bytes, (double)room_bytes);
     double idle = fmax(0, sum.cycles - sum.external_cycles) * s->bytes_per_cycle;
     double late = fmax(0, fmax(sum.opening_bytes, sum.fetched_bytes - idle) - ahead);

@@ -143,6 +143,24 @@ static double ready_cycle(const prefetcher *p)
     return cycle;
 }
 
+static bool continues(const npuc_ethos_range *first, const npuc_ethos_range *second)
+{
+    return first->region == second->region && first->offset + first->size == second->offset;
+}
+
+/* Joining saves commands, but the first part then counts as done only when the second is. */
+static void try_to_join(prefetcher *p, double due)
+{
+    const npuc_npu_transfer_list *issued = &p->schedule->issued;
+    if (issued->count < 2)
+        return;
+    npuc_npu_transfer *first = issued->items[issued->count - 2], *second = issued->items[issued->count - 1];
+    second->joins_previous = first->next_step == p->step && first->first_step > p->step &&
+                             second->end_cycle <= due && first->dma.to_shram == second->dma.to_shram &&
+                             continues(&first->dma.source, &second->dma.source) &&
+                             continues(&first->dma.destination, &second->dma.destination);
+}
+
 /* Tables go first: they are small, and their slots let them run only a little ahead. */
 static void work_ahead(prefetcher *p)
 {
@@ -152,6 +170,7 @@ static void work_ahead(prefetcher *p)
         if ((*p->tables.next)->earliest_step > running_step(p))
             break;
         issue(p, *p->tables.next, true);
+        try_to_join(p, due);
     }
     bool table_is_next = p->tables.next < p->tables.end && (*p->tables.next)->first_step == p->step + 1;
     for (; p->fetches.next < p->fetches.end && p->dma_end <= due; p->fetches.next++) {
@@ -163,6 +182,7 @@ static void work_ahead(prefetcher *p)
         if (offset < 0)
             break;
         issue_fetch(p, transfer, offset, true);
+        try_to_join(p, due);
     }
 }
 
@@ -179,9 +199,9 @@ static void run_step(prefetcher *p)
         step_cost(p, npuc_npu_slow_operands(p->schedule, &p->schedule->steps.items[p->step]));
     p->kernel_start = fmax(p->kernel_end, ready_cycle(p));
     p->kernel_end = p->kernel_start + cost.cycles;
-    /* What the step takes of the DMA's port, the DMA loses. */
-    p->dma_end = fmax(p->dma_end, p->kernel_start) +
-                 fmin(cost.external_cycles, trusted_share * cost.cycles) * (p->dma_end > p->kernel_start);
+    /* What the step takes of the port, a DMA beside it loses. */
+    if (p->dma_end > p->kernel_start)
+        p->dma_end += fmin(cost.external_cycles, p->dma_end - p->kernel_start);
 }
 
 static void add_buffers(prefetcher *p)

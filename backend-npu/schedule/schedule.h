@@ -12,9 +12,10 @@ typedef struct npuc_npu_transfer {
     size_t first_step, last_step; /* that read it */
     size_t earliest_step;         /* of a table: the step before which its slots fall free */
 
-    bool is_issued;   /* If it never is, its steps read the source. */
-    size_t next_step; /* the step before which it is issued */
-    double end_cycle; /* roughly */
+    bool is_issued;      /* If it never is, its steps read the source. */
+    size_t next_step;    /* the step before which it is issued */
+    bool joins_previous; /* It continues the transfer issued before it at both ends, so one DMA does both. */
+    double end_cycle;    /* roughly */
 } npuc_npu_transfer;
 
 typedef NPUC_LIST(npuc_npu_transfer *) npuc_npu_transfer_list;

@@ -11,13 +11,19 @@ enum {
     SLICES_IN_PEAK = 8,
     LEAST_SLICE_BYTES = 8 << 10,
     MOST_SLICE_BYTES = 64 << 10,
+    MOST_EXCESS = 3,        /* A slice of one block may be so many times as large, if that is worth it. */
+    SLICE_CYCLES = 100,     /* what the commands of one more slice are worth */
     REMEMBERED_LAYERS = 64, /* so far back are equal weights looked for, before they are encoded */
 };
+
+/* The share of its cycles that a layer must save, for slices of twice the size. */
+static const double excess_price = 0.06;
 
 typedef struct tuner {
     npuc_npu_network *network;
     npuc_npu_weight_encoder encoder;
-    int64_t peak_bytes; /* of the feature maps of any one layer */
+    int64_t peak_bytes;   /* of the feature maps of any one layer */
+    int64_t stream_bytes; /* likely of one output channel of the layer in hand, without its scale */
 } tuner;
 
 static int64_t feature_map_bytes(const npuc_npu_layer *layer)
@@ -37,27 +43,27 @@ static int64_t slice_bytes(const tuner *t, const npuc_npu_layer *layer)
     return npuc_clamp(t->peak_bytes / SLICES_IN_PEAK, LEAST_SLICE_BYTES, MOST_SLICE_BYTES);
 }
 
-static int64_t channel_bytes(const npuc_npu_operation *operation)
+static int64_t channel_bytes(const tuner *t)
 {
-    return npuc_npu_channel_weights(operation) + NPUC_ETHOS_SCALE_RECORD_BYTES;
+    return t->stream_bytes + NPUC_ETHOS_SCALE_RECORD_BYTES;
 }
 
 /* Slices of whole blocks, as even as they can be. */
 static npuc_npu_slices cut(const tuner *t, const npuc_npu_layer *layer, npuc_npu_weight_order order)
 {
     int64_t depth = layer->pieces->ofm.depth, blocks = npuc_ceil_div(depth, order.block_depth);
-    int64_t most = npuc_max(1, slice_bytes(t, layer) / (order.block_depth * channel_bytes(layer->pieces)));
+    int64_t most = npuc_max(1, slice_bytes(t, layer) / (order.block_depth * channel_bytes(t)));
     int64_t each = npuc_ceil_div(blocks, npuc_ceil_div(blocks, most));
     return (npuc_npu_slices){order, each * order.block_depth, .count = (size_t)npuc_ceil_div(blocks, each)};
 }
 
-/* How weights compress is known only once their order is. A byte each is nearly always more. */
-static npuc_npu_weights imagine_weights(const npuc_ethos_config *config, const npuc_npu_layer *layer)
+static npuc_npu_weights imagine_weights(const tuner *t, const npuc_npu_layer *layer)
 {
+    const npuc_ethos_config *config = t->network->target->npu;
     npuc_npu_weights weights = {0};
     int64_t outputs = npuc_ceil_div(npuc_min(layer->slices.depth, layer->pieces->ofm.depth), config->cores);
     for (int core = 0; core < config->cores; core++) {
-        weights.streams[core].size = outputs * npuc_npu_channel_weights(layer->pieces);
+        weights.streams[core].size = outputs * t->stream_bytes;
         weights.scales[core].size = outputs * NPUC_ETHOS_SCALE_RECORD_BYTES;
     }
     return weights;
@@ -69,7 +75,7 @@ static double score(const tuner *t, const npuc_npu_layer *layer, npuc_npu_slices
     const npuc_npu_network *network = t->network;
     npuc_npu_layer trial = *layer;
     trial.slices = slices;
-    npuc_npu_weights weights = imagine_weights(network->target->npu, &trial);
+    npuc_npu_weights weights = imagine_weights(t, &trial);
     trial.slices.items = &weights;
     double cycles = npuc_npu_trial_cost(network, &trial, 0).cycles;
     if (isinf(cycles))
@@ -77,7 +83,8 @@ static double score(const tuner *t, const npuc_npu_layer *layer, npuc_npu_slices
     cycles += 0.002 * npuc_npu_trial_cost(network, &trial, NPUC_NPU_SLOW_WEIGHTS).cycles;
     if (!network->target->arena_in_sram)
         cycles += 0.2 * npuc_npu_trial_cost(network, &trial, NPUC_NPU_SLOW_IFM).cycles;
-    return cycles;
+    double size = (double)(slices.order.block_depth * channel_bytes(t)) / (double)slice_bytes(t, layer);
+    return cycles * (1 + excess_price * fmax(0, size - 1)) + SLICE_CYCLES * (double)slices.count;
 }
 
 /* One traversal pads the input channels and the other the taps. Only the one with less padding is tried. */
@@ -93,14 +100,15 @@ static bool may_traverse(const npuc_npu_operation *operation, bool part_kernel_f
                              : by_depth <= by_kernel && depth > NPUC_ETHOS_IFM_MICRO_DEPTH;
 }
 
-static bool choose_slices(const tuner *t, npuc_npu_layer *layer)
+static bool choose_slices(tuner *t, npuc_npu_layer *layer)
 {
     const npuc_npu_operation *operation = layer->pieces;
+    t->stream_bytes = (int64_t)npuc_npu_likely_channel_bytes(&t->encoder, operation) + 1;
     npuc_npu_slices best = {0};
     double best_score = INFINITY;
     for (int depth = 0;
          (depth = npuc_npu_next_depth(t->network->target->npu, (int)operation->ofm.depth, depth)) != 0;) {
-        if (!isinf(best_score) && depth * channel_bytes(operation) > slice_bytes(t, layer))
+        if (!isinf(best_score) && depth * channel_bytes(t) > MOST_EXCESS * slice_bytes(t, layer))
             break;
         for (int by_kernel = 0; by_kernel <= (operation->code == NPUC_ETHOS_OP_CONV); by_kernel++) {
             npuc_npu_slices slices = cut(t, layer, (npuc_npu_weight_order){depth, by_kernel});
