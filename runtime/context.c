@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/checked.h"
+#include "base/clock.h"
 #include "base/type.h"
 #include "runtime/fault.h"
 #include "runtime/model_state.h"
@@ -18,6 +19,7 @@ struct npuc_context {
     npuc_pool *pool;
     npuc_buffer simulator_scratch;
     npuc_tensor_info *outputs; /* as the last run left them */
+    double *step_ms;           /* or NULL */
 
     /* of the run in progress */
     const npuc_cpu_job *job;
@@ -43,6 +45,28 @@ static bool run_on_simulator(void *user, const npuc_npu_job *job)
     npuc_context *context = user;
     return npuc_simulation_run(context->model->simulation, job, &context->simulator_scratch, context->err) ==
            NPUC_OK;
+}
+
+static void time_on_pool(void *user, const npuc_cpu_job *job)
+{
+    double start_ms = npuc_clock_ms();
+    run_on_pool(user, job);
+    ((npuc_context *)user)->step_ms[job->step] = npuc_clock_ms() - start_ms;
+}
+
+static bool time_on_simulator(void *user, const npuc_npu_job *job)
+{
+    double start_ms = npuc_clock_ms();
+    bool ok = run_on_simulator(user, job);
+    ((npuc_context *)user)->step_ms[job->step] = npuc_clock_ms() - start_ms;
+    return ok;
+}
+
+void npuc_context_time_steps(npuc_context *context, double *step_ms)
+{
+    context->step_ms = step_ms;
+    context->machine.run_cpu = time_on_pool;
+    context->machine.run_npu = time_on_simulator;
 }
 
 /* No more than the step that splits furthest can use, so that a small model starts no threads. */

@@ -17,4 +17,7 @@ NPUC_MUST_USE npuc_status npuc_model_check_host(const npuc_model *model, npuc_er
 /* The base of every tensor's offset. After a run, layers are read from here. */
 uint8_t *npuc_context_arena(npuc_context *context);
 
+/* From now on each run stores how long each step of the artifact took. */
+void npuc_context_time_steps(npuc_context *context, double *step_ms);
+
 #endif

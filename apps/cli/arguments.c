@@ -11,9 +11,16 @@ static const npuc_option_info flags[FLAG_COUNT] = {
     [FLAG_OUTPUT] = {"output", "PATH", "where to write the result; -o for short"},
     [FLAG_INPUT] = {"input", "PATH...", "a .npy for each input, in order or as NAME=FILE; or a folder"},
     [FLAG_JSON] = {"json", NULL, "print JSON"},
-    [FLAG_THREADS] = {"threads", "N", "threads for CPU kernels (default: one for each core)"},
+    [FLAG_THREADS] = {"threads", "N", "threads to use (default: one for each core)"},
     [FLAG_DUMP] = {"dump", "DIR", "also write every layer, as DIR/<sample>/<number>-<tensor>.npy"},
     [FLAG_TIME] = {"time", "SECONDS", "how long to measure (default: 2)"},
+    [FLAG_RUNS] = {"runs", "N", "how many runs to measure; with --time, both are reached"},
+    [FLAG_BY_LAYER] = {"by-layer", NULL, "also show the time of each step"},
+    [FLAG_API] = {"api", "sync|async", "one run at a time, or one on each thread (default: sync)"},
+    [FLAG_HINT] = {"hint", "latency|throughput", "another way to choose that"},
+    [FLAG_REQUESTS] = {"requests", "N", "how many runs at a time; they share the threads"},
+    [FLAG_MODEL] = {"model", "MODEL", "the model, as a flag"},
+    [FLAG_DEVICE] = {"device", "CPU|NPU|TARGET", "CPU is --target cpu; NPU leaves the choice to --target"},
     [FLAG_FORMAT] = {"format", "tflite", "what to write"},
     [FLAG_XML] = {"xml", NULL, "print the target's description, to start your own from"},
     [FLAG_PASS] = {"pass", "NAME", "a pass to run, or 'init' for the standard list (repeatable)"},
@@ -40,10 +47,19 @@ static const npuc_option_info *describe(const cli_command *command, int choice)
                : NULL;
 }
 
+/* The name of the flag that a word stands for; "" if it can be none. */
+static const char *key_of(const cli_command *command, const char *word)
+{
+    for (const cli_alias *alias = command->aliases; alias != NULL && alias->word != NULL; alias++)
+        if (strcmp(word, alias->word) == 0)
+            return alias->flag;
+    return strcmp(word, "-o") == 0 ? "output" : npuc_starts_with(word, "--") ? word : "";
+}
+
 static npuc_status find(const cli_command *command, const char *name, int *out_choice, npuc_error *err)
 {
     npuc_nearest nearest = {name + strspn(name, "-")};
-    const char *key = strcmp(name, "-o") == 0 ? "output" : npuc_starts_with(name, "--") ? name : "";
+    const char *key = key_of(command, name);
     for (int choice = 0; choice < CHOICE_COUNT; choice++) {
         const npuc_option_info *info = describe(command, choice);
         if (info == NULL)
@@ -67,6 +83,11 @@ static npuc_status record(cli_arguments *arguments, int choice, const char *valu
             return npuc_error_prefix(err, "--%s", npuc_option_describe(option)->name);
         return NPUC_OK;
     }
+    if (choice == FLAG_MODEL && arguments->operand != NULL)
+        return npuc_fail(err, NPUC_BAD_ARGUMENT, "two models were given: '%s' and '%s'", arguments->operand,
+                         value);
+    if (choice == FLAG_MODEL)
+        arguments->operand = value;
     const char **place = NPUC_PUSH(&arguments->options.arena, &arguments->values[choice]);
     if (place == NULL)
         return npuc_out_of_memory(err);
@@ -133,11 +154,8 @@ static npuc_status parse_words(const cli_command *command, char **words, cli_arg
     }
     if (arguments->operand == NULL && command->operand_name != NULL)
         return npuc_fail(err, NPUC_BAD_ARGUMENT, "%s needs %s", command->name, command->operand_name);
-    double thread_count = 0;
-    NPUC_TRY(cli_number(arguments, FLAG_THREADS, 0, NPUC_MAX_THREADS, &thread_count, err));
-    if (thread_count != floor(thread_count))
-        return npuc_fail(err, NPUC_BAD_ARGUMENT, "--threads: expected a whole number, found %g",
-                         thread_count);
+    size_t thread_count = 0;
+    NPUC_TRY(cli_count(arguments, FLAG_THREADS, 0, NPUC_MAX_THREADS, &thread_count, err));
     arguments->thread_count = (unsigned)thread_count;
     return NPUC_OK;
 }
@@ -163,9 +181,44 @@ npuc_status cli_number(cli_arguments *arguments, cli_flag flag, double min, doub
 {
     const char *text = cli_value(arguments, flag);
     if (text != NULL && (!npuc_parse_real(text, value) || *value < min || *value > max))
-        return cli_usage_error(arguments, err, "--%s: expected a number from %g to %g, found '%s'",
+        return cli_usage_error(arguments, err, "--%s: expected a number from %.15g to %.15g, found '%s'",
                                flags[flag].name, min, max, text);
     return NPUC_OK;
+}
+
+npuc_status cli_count(cli_arguments *arguments, cli_flag flag, size_t min, size_t max, size_t *value,
+                      npuc_error *err)
+{
+    double number = (double)*value;
+    NPUC_TRY(cli_number(arguments, flag, (double)min, (double)max, &number, err));
+    if (number != floor(number))
+        return cli_usage_error(arguments, err, "--%s: expected a whole number, found %g", flags[flag].name,
+                               number);
+    *value = (size_t)number;
+    return NPUC_OK;
+}
+
+npuc_status cli_choice(cli_arguments *arguments, cli_flag flag, const char *const *names, size_t *index,
+                       npuc_error *err)
+{
+    const char *text = cli_value(arguments, flag);
+    if (text == NULL)
+        return NPUC_OK;
+    for (size_t i = 0; names[i] != NULL; i++) {
+        if (npuc_equal_ignoring_case(text, names[i])) {
+            *index = i;
+            return NPUC_OK;
+        }
+    }
+    return cli_usage_error(arguments, err, "--%s: expected %s, found '%s'", flags[flag].name,
+                           flags[flag].value_name, text);
+}
+
+static void print_aliases(const cli_command *command, const char *flag)
+{
+    for (const cli_alias *alias = command->aliases; alias != NULL && alias->word != NULL; alias++)
+        if (strcmp(alias->flag, flag) == 0)
+            printf("; also %s", alias->word);
 }
 
 static void print_choices(const cli_command *command, const char *title, int begin, int end)
@@ -179,7 +232,9 @@ static void print_choices(const cli_command *command, const char *title, int beg
         title = NULL;
         char left[64];
         snprintf(left, sizeof left, "--%s %s", info->name, info->value_name == NULL ? "" : info->value_name);
-        printf("  %-28s %s\n", left, info->help);
+        printf("  %-28s %s", left, info->help);
+        print_aliases(command, info->name);
+        putchar('\n');
     }
 }
 

@@ -12,6 +12,13 @@ typedef enum cli_flag {
     FLAG_THREADS,
     FLAG_DUMP,
     FLAG_TIME,
+    FLAG_RUNS,
+    FLAG_BY_LAYER,
+    FLAG_API,
+    FLAG_HINT,
+    FLAG_REQUESTS,
+    FLAG_MODEL,
+    FLAG_DEVICE,
     FLAG_FORMAT,
     FLAG_XML,
     FLAG_PASS,
@@ -24,7 +31,7 @@ typedef enum cli_flag {
     FLAG_COUNT
 } cli_flag;
 
-#define CLI_BIT(flag_or_option) (1u << (flag_or_option))
+#define CLI_BIT(flag_or_option) (UINT64_C(1) << (flag_or_option))
 #define CLI_COMPILE_OPTIONS (CLI_BIT(NPUC_OPTION_COUNT) - 1)
 
 typedef struct cli_arguments {
@@ -37,12 +44,19 @@ typedef struct cli_arguments {
     bool is_usage_error; /* set by whatever fails for that reason */
 } cli_arguments;
 
+/* Another program's spelling of a flag. */
+typedef struct cli_alias {
+    const char *word; /* NULL ends a list */
+    const char *flag;
+} cli_alias;
+
 typedef struct cli_command {
     const char *name;
     const char *usage, *summary, *details;
     const char *operand_name; /* NULL if the operand is optional */
     bool takes_second_operand;
-    unsigned flags, options; /* the CLI_BIT of each that it takes */
+    uint64_t flags, options;  /* the CLI_BIT of each that it takes */
+    const cli_alias *aliases; /* or NULL */
     npuc_status (*run)(cli_arguments *arguments, npuc_error *err);
 } cli_command;
 
@@ -57,9 +71,13 @@ void cli_print_help(const cli_command *command);
 /* The flag's last value, or NULL. */
 const char *cli_value(const cli_arguments *arguments, cli_flag flag);
 
-/* Leaves `*value` as it is if the flag was not given. */
+/* These three leave the value as it is if the flag was not given. `names` ends with NULL. */
 NPUC_MUST_USE npuc_status cli_number(cli_arguments *arguments, cli_flag flag, double min, double max,
                                      double *value, npuc_error *err);
+NPUC_MUST_USE npuc_status cli_count(cli_arguments *arguments, cli_flag flag, size_t min, size_t max,
+                                    size_t *value, npuc_error *err);
+NPUC_MUST_USE npuc_status cli_choice(cli_arguments *arguments, cli_flag flag, const char *const *names,
+                                     size_t *index, npuc_error *err);
 
 /* Fails so that the exit status is 2. */
 #define cli_usage_error(arguments, err, ...) \

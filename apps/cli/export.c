@@ -50,7 +50,7 @@ const cli_command cli_export = {
         "MODEL is an .onnx or a .npuc file.\n"
         "  tflite     One ethos-u operator, for TFLite Micro or NXP's stack. Every node must run on the "
         "NPU,\n"
-        "             so the model needs integer inputs and outputs.\n"
+        "             so the model needs integer inputs and outputs (see --io-type).\n"
         "  epcontext  An .onnx file of one EPContext node, for npuc's provider in ONNX Runtime. It has code\n"
         "             for the board's CPU, or those given by --cpu, and for this machine's.",
     .operand_name = "a model",

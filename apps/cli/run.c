@@ -1,8 +1,10 @@
 /* npuc run */
 #include <stdio.h>
 
+#include "base/checked.h"
 #include "base/text.h"
 #include "console.h"
+#include "crew.h"
 #include "pipeline/layers.h"
 #include "samples.h"
 #include "subject.h"
@@ -14,7 +16,9 @@ enum {
 typedef struct runner {
     const char *output_folder, *dump_folder;
     cli_samples samples;
-    npuc_context *context;
+    const npuc_log *log;
+    cli_crew crew;
+    atomic_size_t next_sample;
     npuc_layers layers;
 } runner;
 
@@ -47,40 +51,54 @@ static npuc_status dump_layers(npuc_arena *arena, runner *r, size_t sample, cons
     return NPUC_OK;
 }
 
-static npuc_status run_sample(npuc_arena *arena, runner *r, size_t sample, npuc_error *err)
+static npuc_status run_sample(npuc_arena *arena, runner *r, npuc_context *context, size_t sample,
+                              npuc_error *err)
 {
     const npuc_model *model = r->samples.model;
     const void *const *inputs;
     NPUC_TRY(cli_samples_load(arena, &r->samples, sample, &inputs, err));
-    NPUC_TRY(npuc_context_feed(model, r->context, inputs, err));
+    NPUC_TRY(npuc_context_feed(model, context, inputs, err));
     NPUC_TRY(npuc_folder_create(r->output_folder, err));
     for (size_t i = 0; i < npuc_model_output_count(model); i++) {
         const char *path = npuc_arena_printf(arena, "%s/output_%zu_%zu.npy", r->output_folder, sample, i);
-        NPUC_TRY(cli_write_array(path, &npuc_context_output_info(r->context, i)->type,
-                                 npuc_context_output(r->context, i), err));
+        NPUC_TRY(cli_write_array(path, &npuc_context_output_info(context, i)->type,
+                                 npuc_context_output(context, i), err));
     }
     return r->dump_folder == NULL ? NPUC_OK : dump_layers(arena, r, sample, inputs, err);
+}
+
+static npuc_status run_samples(void *user, const cli_member *member, npuc_error *err)
+{
+    runner *r = user;
+    npuc_status status = NPUC_OK;
+    while (status == NPUC_OK && !atomic_load(&r->crew.failed)) {
+        size_t sample = atomic_fetch_add(&r->next_sample, 1);
+        if (sample >= r->samples.count)
+            break;
+        if (member->index == 0)
+            npuc_log_write(r->log, NPUC_PROGRESS, "running sample %zu of %zu", sample + 1, r->samples.count);
+        npuc_arena arena = {0};
+        status = run_sample(&arena, r, member->context, sample, err);
+        npuc_arena_release(&arena);
+    }
+    return status;
 }
 
 static npuc_status run_all(cli_arguments *arguments, cli_subject *subject, runner *r, npuc_error *err)
 {
     const npuc_model *model = subject->stored->model;
-    const npuc_log *log = &arguments->options.log;
     NPUC_TRY(cli_samples_find(arguments, model, 0, &r->samples, err));
-    NPUC_TRY(cli_context_create(arguments, model, &r->context, err));
+    /* Whole samples share out better than layers do, and the simulator has only one thread. */
+    int64_t at_once =
+        r->dump_folder != NULL ? 1 : npuc_min(cli_thread_count(arguments), (int64_t)r->samples.count);
+    NPUC_TRY(cli_crew_create(arguments, model, (size_t)at_once, &r->crew, err));
     if (r->dump_folder != NULL) {
         NPUC_TRY(npuc_layers_build(&subject->job, npuc_cpu_level_host(), arguments->thread_count, &r->layers,
                                    err));
         NPUC_TRY(npuc_folder_create(r->dump_folder, err));
     }
-    for (size_t sample = 0; sample < r->samples.count; sample++) {
-        npuc_log_write(log, NPUC_PROGRESS, "running sample %zu of %zu", sample + 1, r->samples.count);
-        npuc_arena arena = {0};
-        npuc_status status = run_sample(&arena, r, sample, err);
-        npuc_arena_release(&arena);
-        NPUC_TRY(status);
-    }
-    cli_clear_progress(log);
+    NPUC_TRY(cli_crew_run(&r->crew, run_samples, r, err));
+    cli_clear_progress(r->log);
     printf("Wrote %zu output(s) for each of %zu sample(s) to %s\n", npuc_model_output_count(model),
            r->samples.count, r->output_folder);
     return NPUC_OK;
@@ -88,7 +106,8 @@ static npuc_status run_all(cli_arguments *arguments, cli_subject *subject, runne
 
 static npuc_status run(cli_arguments *arguments, npuc_error *err)
 {
-    runner r = {cli_value(arguments, FLAG_OUTPUT), cli_value(arguments, FLAG_DUMP)};
+    runner r = {cli_value(arguments, FLAG_OUTPUT), cli_value(arguments, FLAG_DUMP),
+                .log = &arguments->options.log};
     if (r.output_folder == NULL)
         return cli_usage_error(arguments, err, "run needs --output DIR");
     if (r.dump_folder != NULL)
@@ -98,7 +117,7 @@ static npuc_status run(cli_arguments *arguments, npuc_error *err)
     if (status == NPUC_OK)
         status = run_all(arguments, &subject, &r, err);
     npuc_layers_release(&r.layers);
-    npuc_context_destroy(r.context);
+    cli_crew_release(&r.crew);
     cli_subject_close(&subject);
     return status;
 }

@@ -98,14 +98,3 @@ void cli_subject_close(cli_subject *subject)
     npuc_compilation_destroy(subject->compilation);
     npuc_job_close(&subject->job);
 }
-
-npuc_status cli_context_create(const cli_arguments *arguments, const npuc_model *model,
-                               npuc_context **out_context, npuc_error *err)
-{
-    npuc_log_write(&arguments->options.log, NPUC_PROGRESS, "loading the model");
-    NPUC_TRY(npuc_context_create(model, arguments->thread_count, out_context, err));
-    if (npuc_context_is_simulated(*out_context))
-        npuc_log_write(&arguments->options.log, NPUC_NOTE, "the NPU of %s is simulated on this machine",
-                       npuc_model_target(model));
-    return NPUC_OK;
-}

@@ -35,8 +35,4 @@ NPUC_MUST_USE npuc_status cli_subject_open(cli_arguments *arguments, bool to_run
                                            npuc_error *err);
 void cli_subject_close(cli_subject *subject);
 
-/* Notes that NPU steps are simulated, if they are. */
-NPUC_MUST_USE npuc_status cli_context_create(const cli_arguments *arguments, const npuc_model *model,
-                                             npuc_context **out_context, npuc_error *err);
-
 #endif

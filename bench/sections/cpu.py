@@ -14,9 +14,10 @@ from bench.workloads import Workload
 TITLE = "Latency on the CPU"
 PEER = "Faster peer"
 METHOD = (
-    "`npuc bench` with `--target cpu`, ONNX Runtime's default kernels and OpenVINO's CPU plugin at f32, on the "
-    "same file and input. On x86 without VNNI the peers saturate 16-bit sums to gain speed; npuc does not. The "
-    "share of peak is the model's nominal multiply-adds over what `bench/peak.c` measures for that many cores."
+    "`npuc bench` with `--target cpu`, ONNX Runtime's default kernels and OpenVINO's CPU plugin at f32, on "
+    "the same file and input. On x86 without VNNI the peers saturate 16-bit sums to gain speed; npuc does "
+    "not. The share of peak is the model's nominal multiply-adds over what `bench/peak.c` measures for that "
+    "many cores."
 )
 
 

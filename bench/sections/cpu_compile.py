@@ -9,8 +9,8 @@ from bench.comparison import Comparison, Settings, in_turn
 TITLE = "A cold compile for the CPU"
 PEER = "OpenVINO"
 METHOD = (
-    "The whole `npuc compile --target cpu --no-cache` process, and OpenVINO's `read_model` and `compile_model` "
-    "in a process that has already loaded it."
+    "The whole `npuc compile --target cpu --no-cache` process, and OpenVINO's `read_model` and "
+    "`compile_model` in a process that has already loaded it."
 )
 
 

@@ -10,8 +10,8 @@ from bench.comparison import Comparison, Figure, Settings
 TITLE = "Peak memory of a run"
 PEER = "Smaller peer"
 METHOD = (
-    "Peak resident memory on one thread. For npuc it is the whole `npuc bench` process on a compiled file. For a "
-    "peer it leaves out Python, the imported library, and whatever was needed only to load the model."
+    "Peak resident memory on one thread. For npuc it is the whole `npuc bench` process on a compiled file. "
+    "For a peer it leaves out Python, the imported library, and whatever was needed only to load the model."
 )
 
 MB_PER_KIB = 1024 / 1e6

@@ -30,10 +30,12 @@ static npuc_fault check_machine(const npuc_artifact *artifact, const npuc_machin
     return fault;
 }
 
-static void run_cpu_step(const npuc_artifact *artifact, const npuc_machine *machine, const npuc_step *step)
+static void run_cpu_step(const npuc_artifact *artifact, const npuc_machine *machine, const npuc_step *step,
+                         size_t index)
 {
     /* The entry of a Thumb function already has its lowest bit set. */
-    npuc_cpu_job job = {.kernel = (npuc_compiled_kernel *)((uintptr_t)machine->code + step->entry),
+    npuc_cpu_job job = {.step = index,
+                        .kernel = (npuc_compiled_kernel *)((uintptr_t)machine->code + step->entry),
                         .work_items = step->work_items,
                         .min_items_per_task = step->min_items_per_task};
     for (size_t i = 0; i < step->arg_count; i++) {
@@ -68,7 +70,7 @@ npuc_fault npuc_execute(const npuc_artifact *artifact, const npuc_machine *machi
         if (step.kind == NPUC_STEP_NPU && !run_npu_step(artifact, machine, &step, i))
             fault = (npuc_fault){NPUC_FAULT_DEVICE, step.name, .found = i};
         else if (step.kind == NPUC_STEP_CPU && step.work_items > 0)
-            run_cpu_step(artifact, machine, &step);
+            run_cpu_step(artifact, machine, &step, i);
     }
     return fault;
 }

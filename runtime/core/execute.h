@@ -9,6 +9,7 @@
 typedef void npuc_compiled_kernel(void *const *args, void *scratch, uint32_t begin, uint32_t end);
 
 typedef struct npuc_cpu_job {
+    size_t step;
     npuc_compiled_kernel *kernel;
     void *args[NPUC_STEP_MAX_ARGS];
     uint32_t work_items, min_items_per_task;

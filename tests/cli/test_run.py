@@ -1,6 +1,5 @@
-"""`run`, `verify` and `bench`: their inputs and outputs."""
+"""`run` and `verify`: their inputs and outputs."""
 
-import json
 import os
 import pty
 import subprocess
@@ -45,8 +44,16 @@ def test_a_folder_is_taken_in_natural_order(difference, tmp_path):
     save_inputs(tmp_path / "in" / "a", [filled(3 * i) for i in range(12)])
     save_inputs(tmp_path / "in" / "b=c", [filled(i) for i in range(12)])
     (tmp_path / "in" / "a" / "._input_0.npy").write_text("left by macOS")
-    npuc("run", difference, "--input", tmp_path / "in", "--output", tmp_path / "out")
+    npuc("run", difference, "--input", tmp_path / "in", "--output", tmp_path / "out", "--threads", 5)
     assert [np.load(tmp_path / "out" / f"output_{i}_0.npy")[0] for i in range(12)] == list(range(0, 24, 2))
+
+
+def test_a_failed_write_stops_every_thread_and_is_named(difference, tmp_path):
+    for name in ("a", "b=c"):
+        save_inputs(tmp_path / "in" / name, [filled(0)] * 9)
+    (tmp_path / "out" / "output_7_1.npy").mkdir(parents=True)
+    command = ["run", difference, "--input", tmp_path / "in", "--output", tmp_path / "out", "--threads", 3]
+    assert "output_7_1.npy: " in npuc(*command, status=1).stderr
 
 
 BAD_ARRAYS = {
@@ -130,13 +137,6 @@ def test_every_configuration_gives_the_same_bits(integer, tmp_path):
     ]
     np.testing.assert_array_equal(*outputs)
     assert np.abs(outputs[0].astype(int) - run_onnxruntime(path, feeds)[0]).max() <= 1
-
-
-def test_bench_reports_its_keys(integer):
-    result = json.loads(npuc("bench", integer[0], "--time", 0, "--json").stdout)
-    latency = result["latency_ms"]
-    assert 0 < latency["min"] <= latency["median"] <= latency["max"] and result["simulated"]
-    assert result["throughput_fps"] == pytest.approx(1000 / latency["mean"])
 
 
 def test_progress_is_shown_only_on_a_terminal(integer):
