@@ -30,6 +30,8 @@ static const struct {
     [NPUC_FACT_SRAM] = {"sram", "settings changed: sram", true},
     [NPUC_FACT_OPTIMIZE] = {"optimize", "settings changed: optimize", true},
     [NPUC_FACT_SAFE_SCHEDULE] = {"safe_schedule", "settings changed: safe-schedule", true},
+    [NPUC_FACT_IO_LAYOUT] = {"io_layout", "settings changed: io-layout", true},
+    [NPUC_FACT_IO_TYPE] = {"io_type", "settings changed: io-type", true},
     [NPUC_FACT_REVISION] = {"revision", "npuc's revision changed"},
     [NPUC_FACT_SHAPES] = {"shapes", "input shapes changed", true},
     [NPUC_FACT_CPU] = {"cpu", "CPU level changed", true},

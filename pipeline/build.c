@@ -17,24 +17,6 @@ typedef struct build {
     npuc_buffer report;
 } build;
 
-/* The grid on which the source model reads an input, or writes an output, looking through reshapes and the
- * like. */
-static const npuc_grid *reading_grid(const npuc_node *node)
-{
-    while (node->uses != NULL && node->uses->grid == NULL &&
-           npuc_op_has(node->uses->reader->op, NPUC_OP_SELECTS) &&
-           npuc_node_input(node->uses->reader, 0) == node)
-        node = node->uses->reader;
-    return node->uses == NULL ? NULL : node->uses->grid;
-}
-
-static const npuc_grid *writing_grid(const npuc_node *node)
-{
-    while (node->op == NPUC_OP_OUTPUT || npuc_op_has(node->op, NPUC_OP_SELECTS))
-        node = npuc_node_input(node, 0);
-    return node->grid;
-}
-
 static bool add_tensor(build *b, npuc_tensor_role role, const npuc_node *node, const npuc_grid *grid,
                        uint32_t tag)
 {
@@ -55,11 +37,11 @@ static bool list_tensors(build *b, bool keep_layers)
     const npuc_graph *graph = b->job->graph, *imported = b->job->imported;
     bool ok = true;
     for (size_t i = 0; ok && i < graph->inputs.count; i++)
-        ok = add_tensor(b, NPUC_ROLE_INPUT, graph->inputs.items[i], reading_grid(imported->inputs.items[i]),
-                        0);
+        ok = add_tensor(b, NPUC_ROLE_INPUT, graph->inputs.items[i],
+                        npuc_boundary_grid(imported->inputs.items[i]), 0);
     for (size_t i = 0; ok && i < npuc_graph_model_outputs(graph); i++)
         ok = add_tensor(b, NPUC_ROLE_OUTPUT, graph->outputs.items[i],
-                        writing_grid(imported->outputs.items[i]), 0);
+                        npuc_boundary_grid(imported->outputs.items[i]), 0);
     for (size_t i = 0; keep_layers && i < b->lowering.plan.subgraphs.count; i++) {
         const npuc_subgraph *subgraph = &b->lowering.plan.subgraphs.items[i];
         uint32_t device = subgraph->device == NPUC_DEVICE_NPU ? NPUC_LAYER_ON_NPU : 0;

@@ -136,6 +136,7 @@ npuc_status npuc_job_prepare(npuc_job *job, npuc_error *err)
     npuc_log_write(log, NPUC_PROGRESS, "importing %s", job->path);
     NPUC_TRY(job->reader.format->import(job->reader.model, &job->inputs, log, &job->imported, err));
     NPUC_TRY(npuc_job_plan(job, err));
+    NPUC_TRY(npuc_boundary_apply(job->options->boundary, job->imported, log, err));
     NPUC_TRY(npuc_graph_clone(job->imported, &job->graph, err));
     npuc_job_lap(job, "import");
     NPUC_TRY(dump(job, job->imported, 0, "import", err));

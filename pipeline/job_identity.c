@@ -85,6 +85,8 @@ static void write_facts(const npuc_job *job, npuc_buffer texts[NPUC_FACT_COUNT])
         npuc_buffer_printf(&texts[NPUC_FACT_SRAM], "%" PRIu64, settings->target.sram_bytes);
     npuc_buffer_printf(&texts[NPUC_FACT_OPTIMIZE], settings->optimize_size ? "size" : "speed");
     npuc_buffer_printf(&texts[NPUC_FACT_SAFE_SCHEDULE], settings->safe_schedule ? "on" : "off");
+    npuc_buffer_printf(&texts[NPUC_FACT_IO_LAYOUT], job->options->boundary.channels_last ? "nhwc" : "source");
+    npuc_buffer_printf(&texts[NPUC_FACT_IO_TYPE], "%s", npuc_io_type_name(job->options->boundary.type));
     npuc_buffer_printf(&texts[NPUC_FACT_REVISION], "%s", npuc_source_revision);
     write_shapes(&job->inputs, &texts[NPUC_FACT_SHAPES]);
 }

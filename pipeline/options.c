@@ -12,6 +12,9 @@ static const npuc_option_info infos[NPUC_OPTION_COUNT] = {
                             "the device; see 'npuc targets' (default: ethos-u65-256)"},
     [NPUC_OPTION_CONFIG] = {"config", "FILE.json", "the pass pipeline, in native or Vitis AI grammar"},
     [NPUC_OPTION_SHAPE] = {"shape", "INPUT=1x3x224x224", "an input's shape (repeatable)"},
+    [NPUC_OPTION_IO_LAYOUT] = {"io-layout", "source|nhwc",
+                               "with nhwc, images go in and out with channels last"},
+    [NPUC_OPTION_IO_TYPE] = {"io-type", "TYPE", "source, integer, int8, uint8, int16, uint16 or float32"},
     [NPUC_OPTION_CPU] = {"cpu", "NAME|host", "the CPU to generate code for (repeatable)"},
     [NPUC_OPTION_SRAM] = {"sram", "BYTES", "the most SRAM to use, such as 256K"},
     [NPUC_OPTION_OPTIMIZE] = {"optimize", "speed|size", "spend SRAM on speed, or save it (default: speed)"},
@@ -78,6 +81,17 @@ static npuc_status set_switch(bool *field, const char *value, npuc_error *err)
     return set_choice(field, value, digit ? "0" : "false", digit ? "1" : "true", err);
 }
 
+static npuc_status set_io_type(npuc_io_type *field, const char *value, npuc_error *err)
+{
+    for (npuc_io_type type = 0; type < NPUC_IO_TYPE_COUNT; type++) {
+        if (npuc_equal_ignoring_case(value, npuc_io_type_name(type))) {
+            *field = type;
+            return NPUC_OK;
+        }
+    }
+    return fail_value(err, infos[NPUC_OPTION_IO_TYPE].help, value);
+}
+
 static npuc_status set_percent(double *field, const char *value, npuc_error *err)
 {
     char number[64] = {0};
@@ -112,20 +126,42 @@ static bool parse_dims(const char *text, npuc_ints *dims)
     return strcmp(text, closing) == 0 && (dims->count > 0 || closing[0] != '\0');
 }
 
-static npuc_status add_shape(npuc_options *options, const char *value, npuc_error *err)
+/* The input's name is what lies between `value` and `name_end`, unless that is NULL. */
+static npuc_status add_shape(npuc_options *options, const char *value, const char *name_end, const char *dims,
+                             npuc_error *err)
 {
-    /* The last '=', because an input's name can hold anything. */
-    const char *equals = strrchr(value, '=');
     npuc_input_shape shape = {0};
-    if (!parse_dims(equals == NULL ? value : equals + 1, &shape.dims))
+    if (!parse_dims(dims, &shape.dims))
         return fail_value(err, "a shape of up to 8 sizes, such as 1x3x224x224 or input=1x3x224x224", value);
-    shape.name = equals == NULL ? NULL : npuc_arena_copy(&options->arena, value, (size_t)(equals - value));
-    if (equals != NULL && shape.name == NULL)
+    shape.name =
+        name_end == NULL ? NULL : npuc_arena_copy(&options->arena, value, (size_t)(name_end - value));
+    if (name_end != NULL && shape.name == NULL)
         return npuc_out_of_memory(err);
     npuc_input_shape *place = NPUC_PUSH(&options->arena, &options->shapes);
     if (place == NULL)
         return npuc_out_of_memory(err);
     *place = shape;
+    return NPUC_OK;
+}
+
+/* Takes "DIMS", "NAME=DIMS" and OpenVINO's "a[1,3],b[1,4]". */
+static npuc_status add_shapes(npuc_options *options, const char *value, npuc_error *err)
+{
+    /* The last '=', because an input's name can hold anything. */
+    const char *equals = strrchr(value, '=');
+    if (equals != NULL)
+        return add_shape(options, value, equals, equals + 1, err);
+    do {
+        value += strspn(value, " ");
+        const char *separator = strstr(value, "],");
+        size_t length = separator == NULL ? strlen(value) : (size_t)(separator + 1 - value);
+        const char *one = npuc_arena_copy(&options->arena, value, length);
+        if (one == NULL)
+            return npuc_out_of_memory(err);
+        const char *bracket = one[0] == '[' ? NULL : strrchr(one, '[');
+        NPUC_TRY(add_shape(options, one, bracket, bracket == NULL ? one : bracket, err));
+        value = separator == NULL ? NULL : separator + 2;
+    } while (value != NULL);
     return NPUC_OK;
 }
 
@@ -162,7 +198,11 @@ static npuc_status assign(npuc_options *options, npuc_option option, const char 
     case NPUC_OPTION_CONFIG:
         return set_text(options, &options->config, value, err);
     case NPUC_OPTION_SHAPE:
-        return add_shape(options, value, err);
+        return add_shapes(options, value, err);
+    case NPUC_OPTION_IO_LAYOUT:
+        return set_choice(&options->boundary.channels_last, value, "source", "nhwc", err);
+    case NPUC_OPTION_IO_TYPE:
+        return set_io_type(&options->boundary.type, value, err);
     case NPUC_OPTION_CPU:
         return add_cpu(options, value, err);
     case NPUC_OPTION_SRAM:

@@ -6,12 +6,15 @@
 
 #include "base/file.h"
 #include "frontend/onnx.h"
+#include "pipeline/boundary.h"
 #include "runtime/cpu_level.h"
 
 typedef enum npuc_option {
     NPUC_OPTION_TARGET,
     NPUC_OPTION_CONFIG,
     NPUC_OPTION_SHAPE,
+    NPUC_OPTION_IO_LAYOUT,
+    NPUC_OPTION_IO_TYPE,
     NPUC_OPTION_CPU,
     NPUC_OPTION_SRAM,
     NPUC_OPTION_OPTIMIZE,
@@ -44,6 +47,7 @@ struct npuc_options {
 
     const char *target, *config, *cache_dir, *cache_key, *dump_ir;
     NPUC_LIST(npuc_input_shape) shapes;
+    npuc_boundary boundary;
     NPUC_LIST(npuc_cpu_level) cpus;
     npuc_names on_cpu;
     uint64_t sram_bytes;

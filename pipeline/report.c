@@ -57,14 +57,19 @@ static void write_shape(const npuc_type *type, npuc_json_place tensor)
         npuc_json_add_count(shape, NULL, (uint64_t)type->dims[axis]);
 }
 
-static void write_ports(const npuc_node_list *ports, npuc_json_place list)
+static void write_ports(npuc_node *const *ports, size_t count, npuc_json_place list)
 {
-    for (size_t i = 0; i < ports->count; i++) {
-        const npuc_node *node = ports->items[i];
+    for (size_t i = 0; i < count; i++) {
+        const npuc_node *node = ports[i];
         npuc_json_place port = npuc_json_add_object(list, NULL);
         npuc_json_add_text(port, "name", node->name);
         npuc_json_add_text(port, "type", npuc_dtype_name(node->type.dtype));
         write_shape(&node->type, port);
+        const npuc_grid *grid = npuc_boundary_grid(node);
+        if (grid != NULL) {
+            npuc_json_add_number(port, "scale", grid->scales[0]);
+            npuc_json_add_number(port, "zero_point", grid->zero_points[0]);
+        }
     }
 }
 
@@ -173,6 +178,19 @@ static void write_nodes(const npuc_source_list *sources, const npuc_plan *plan, 
     }
 }
 
+static void write_cpu_calls(const npuc_graph *graph, const npuc_cpu_program *cpu, npuc_json_place list)
+{
+    for (size_t i = 0; i < cpu->calls.count; i++) {
+        const npuc_node *node = cpu->calls.items[i].node;
+        const npuc_source_node *source = npuc_node_main_source(graph, node);
+        npuc_json_place call = npuc_json_add_object(list, NULL);
+        npuc_json_add_text(call, "node", source == NULL ? "" : source->name);
+        npuc_json_add_text(call, "op",
+                           source == NULL ? npuc_op_function_name(node->op, &node->attrs) : source->op);
+        npuc_json_add_text(call, "result", npuc_type_format(&node->type).text);
+    }
+}
+
 static void write_memory(const npuc_target *target, const npuc_lowering *lowering, const npuc_stream *streams,
                          size_t code_bytes, npuc_json_place object)
 {
@@ -223,8 +241,10 @@ void npuc_report_write(const npuc_job *job, const npuc_lowering *lowering, const
     npuc_json_add_text(report, "cpu", identity.facts[NPUC_FACT_CPU]);
     npuc_planning_report(job, report);
     write_model(job, npuc_json_add_object(report, "model"));
-    write_ports(&job->graph->inputs, npuc_json_add_array(report, "inputs"));
-    write_ports(&job->graph->outputs, npuc_json_add_array(report, "outputs"));
+    write_ports(job->imported->inputs.items, job->imported->inputs.count,
+                npuc_json_add_array(report, "inputs"));
+    write_ports(job->imported->outputs.items, npuc_graph_model_outputs(job->imported),
+                npuc_json_add_array(report, "outputs"));
     write_tally(&plan->operators, npuc_json_add_object(report, "operators"));
     write_tally(&plan->ops, npuc_json_add_object(report, "ops"));
     write_partition(&job->settings, plan, lowering->eviction_count,
@@ -234,6 +254,7 @@ void npuc_report_write(const npuc_job *job, const npuc_lowering *lowering, const
     if (config->vitis.blocklist.count > 0)
         write_unmatched(&config->vitis.blocklist, sources,
                         npuc_json_add_array(report, "unmatched_blocklist"));
+    write_cpu_calls(job->graph, &lowering->cpu, npuc_json_add_array(report, "cpu_calls"));
     write_memory(target, lowering, streams, code_bytes, npuc_json_add_object(report, "memory"));
     write_estimate(target, &lowering->plan, streams, npuc_json_add_object(report, "estimate"));
     /* A violation stops the compile, so an artifact never has one. */

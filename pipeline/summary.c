@@ -180,6 +180,29 @@ static void write_fallbacks(const cJSON *report, npuc_buffer *text)
         npuc_buffer_printf(text, "    none\n");
 }
 
+static void write_port(const cJSON *port, const char *role, npuc_buffer *text)
+{
+    npuc_buffer_printf(text, "    %s '", role);
+    npuc_buffer_append_printable(text, npuc_json_text(port, "name"));
+    npuc_buffer_printf(text, "': %s[", npuc_json_text(port, "type"));
+    NPUC_EACH_JSON (size, npuc_json_at(port, "shape"))
+        npuc_buffer_printf(text, "%.0f%s", size->valuedouble, size->next == NULL ? "" : ",");
+    npuc_buffer_printf(text, "]");
+    if (npuc_json_at(port, "scale") != NULL)
+        npuc_buffer_printf(text, ", scale %.9g, zero point %.0f", npuc_json_number(port, "scale"),
+                           npuc_json_number(port, "zero_point"));
+    npuc_buffer_printf(text, "\n");
+}
+
+static void write_ports(const cJSON *report, npuc_buffer *text)
+{
+    npuc_buffer_printf(text, "\nInputs and outputs\n");
+    NPUC_EACH_JSON (port, npuc_json_at(report, "inputs"))
+        write_port(port, "Input", text);
+    NPUC_EACH_JSON (port, npuc_json_at(report, "outputs"))
+        write_port(port, "Output", text);
+}
+
 static void write_size(const cJSON *report, const char *label, const char *path, npuc_buffer *text)
 {
     npuc_buffer_printf(text, "    %s: %s\n", label, npuc_format_size(npuc_json_count(report, path)).text);
@@ -238,6 +261,7 @@ void npuc_summary_write(const cJSON *report, npuc_buffer *text)
         npuc_buffer_printf(text, "\nWarning: %s.\n", warning);
     if (has_npu(report))
         write_fallbacks(report, text);
+    write_ports(report, text);
     write_resources(report, text);
     write_compile(report, text);
 }

@@ -27,6 +27,8 @@ class Options(TypedDict, total=False):
     target: StrPath | None
     config: StrPath | None
     shape: Mapping[str, Sequence[int]] | Sequence[int] | None
+    io_layout: Literal["source", "nhwc"] | None
+    io_type: Literal["source", "integer", "int8", "uint8", "int16", "uint16", "float32"] | None
     cpu: str | Sequence[str] | None
     sram: int | str | None
     optimize: Literal["speed", "size"] | None
