@@ -1,4 +1,4 @@
-npuc_folder(backend-cpu USES base runtime ir partition LINKS m)
+npuc_folder(backend-cpu SUBFOLDERS wide USES base runtime ir partition LINKS m)
 
 # The library starts the code generator at run time, so whatever links the one needs the other built.
 add_subdirectory(codegen)

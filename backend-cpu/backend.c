@@ -1,13 +1,16 @@
 #include "backend-cpu/backend.h"
 
 #include "backend-cpu/lowering.h"
+#include "backend-cpu/wide/fusion.h"
+#include "backend-cpu/wide/movement.h"
 #include "base/checked.h"
 
 static npuc_cpu_tuned_lowering *const tuned_lowerings[NPUC_OP_COUNT] = {
     [NPUC_OP_QUANTIZE] = npuc_cpu_lower_quantize, [NPUC_OP_BINARY] = npuc_cpu_lower_add,
     [NPUC_OP_CONV] = npuc_cpu_lower_convolution,  [NPUC_OP_MATMUL] = npuc_cpu_lower_convolution,
     [NPUC_OP_MAX_POOL] = npuc_cpu_lower_pool,     [NPUC_OP_AVERAGE_POOL] = npuc_cpu_lower_pool,
-    [NPUC_OP_REDUCE] = npuc_cpu_lower_pool,
+    [NPUC_OP_REDUCE] = npuc_cpu_lower_pool,       [NPUC_OP_VIEW] = npuc_cpu_lower_view,
+    [NPUC_OP_CONCAT] = npuc_cpu_lower_concat,     [NPUC_OP_TABLE] = npuc_cpu_lower_table,
 };
 
 /* Each sees the whole subgraph, first node first, before the next one does. */
@@ -37,7 +40,18 @@ static npuc_status lower_node(npuc_cpu_lowering *lowering, const npuc_node *node
     *out_count = 1;
     if (node->op == NPUC_OP_RESHAPE && !npuc_node_is_constant(npuc_node_input(node, 0)))
         return NPUC_OK;
-    return npuc_cpu_lower_portable(lowering, node);
+    bool is_done = false;
+    if (!is_empty(node))
+        NPUC_TRY(npuc_cpu_lower_wide(lowering, node, &is_done));
+    return is_done ? NPUC_OK : npuc_cpu_lower_portable(lowering, node);
+}
+
+static npuc_status offer(npuc_cpu_lowering *lowering, npuc_cpu_claimant *claimant, const npuc_node *node)
+{
+    if (npuc_cpu_is_unclaimed(lowering, node) && !is_empty(node))
+        NPUC_TRY(claimant(lowering, node));
+    npuc_arena_release(lowering->scratch);
+    return NPUC_OK;
 }
 
 static npuc_status form_groups(npuc_cpu_lowering *lowering, const npuc_node_list *nodes)
@@ -50,13 +64,11 @@ static npuc_status form_groups(npuc_cpu_lowering *lowering, const npuc_node_list
     for (size_t i = 0; i < nodes->count; i++)
         lowering->roles[nodes->items[i]->id].position = i + 1;
 
-    for (npuc_cpu_claimant *const *claimant = claimants; *claimant != NULL; claimant++) {
-        for (size_t i = 0; i < nodes->count; i++) {
-            if (npuc_cpu_is_unclaimed(lowering, nodes->items[i]) && !is_empty(nodes->items[i]))
-                NPUC_TRY((*claimant)(lowering, nodes->items[i]));
-            npuc_arena_release(lowering->scratch);
-        }
-    }
+    for (npuc_cpu_claimant *const *claimant = claimants; *claimant != NULL; claimant++)
+        for (size_t i = 0; i < nodes->count; i++)
+            NPUC_TRY(offer(lowering, *claimant, nodes->items[i]));
+    for (size_t i = nodes->count; i-- > 0;)
+        NPUC_TRY(offer(lowering, npuc_cpu_claim_wide, nodes->items[i]));
     return NPUC_OK;
 }
 

@@ -1,4 +1,4 @@
-"""Whole models give the same bits on every CPU level."""
+"""Whole models give the same bits on every CPU level, but for float products without a fused multiply-add."""
 
 import functools
 import os
@@ -56,7 +56,18 @@ def unusual_numbers(model):
     ]
 
 
-MODELS = [quantized_network, float_network, unusual_numbers]
+def without_tuned_kernels(model):
+    volume = model.qdq(model.input([1, 2, 3, 4, 5]))
+    x = model.qdq(model.conv(volume, 4, 2), dtype=np.int16)
+    x = model.qdq(model.node("Sigmoid", x), dtype=np.int16)
+    x = model.node("Conv", x, np.ones([4, 1, 1, 2, 2], np.float32), group=4)
+    double = model.input([3, 4], np.float64)
+    y = model.node("Softmax", model.node("MatMul", double, model.node("Transpose", double)))
+    y = model.node("Where", model.input([3, 3], bool), y, model.node("ReduceSum", y, [1]))
+    return [model.node("MaxPool", x, kernel_shape=[2, 1, 2]), y]
+
+
+MODELS = [quantized_network, float_network, unusual_numbers, without_tuned_kernels]
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +105,13 @@ def compiled(references, tmp_path_factory):
 @pytest.mark.parametrize("build", MODELS, ids=lambda build: build.__name__)
 def test_gives_the_hosts_bits(level, build, references, compiled):
     _, inputs, expected = references[build]
-    assert_same_bits(run_on_core(level, compiled(build, level), inputs), expected)
+    found = run_on_core(level, compiled(build, level), inputs)
+    if build is float_network and level.name == "x86-64":  # It has no fused multiply-add.
+        np.testing.assert_allclose(
+            np.frombuffer(found, np.float32), np.concatenate(expected, None), atol=1e-4
+        )
+    else:
+        assert_same_bits(found, expected)
 
 
 @every_level

@@ -1,0 +1,147 @@
+/* backend-cpu/wide/kernels/formula.h: runs a formula. This reads like an interpreter, but the steps are
+ * constants to the code generator, which leaves straight code on registers. Every kernel runs a step by the
+ * same code, so fusion changes no bit. */
+#ifndef NPUC_BACKEND_CPU_WIDE_KERNELS_FORMULA_H
+#define NPUC_BACKEND_CPU_WIDE_KERNELS_FORMULA_H
+
+#include "backend-cpu/wide/kernels/functions.h"
+
+/* Where the 16 elements in hand lie. */
+typedef struct position {
+    void *const *args;
+    uint32_t line;
+    size_t column, depth;
+    uint8_t *kept; /* their place in a run at the start of the scratch memory */
+} position;
+
+INLINE uint8_t *locate(const npuc_formula_tensor *tensor, const position *at)
+{
+    ptrdiff_t index = map_index(&tensor->lines, at->line) + (ptrdiff_t)at->column * tensor->column_stride +
+                      (ptrdiff_t)at->depth * tensor->depth_stride;
+    return (uint8_t *)at->args[tensor->arg] + tensor->offset_bytes +
+           index * (ptrdiff_t)dtype_bytes(tensor->dtype);
+}
+
+LATE void load_tensor(f32x16 *out, int32_t dtype, const uint8_t *from, bool is_one)
+{
+    *out = load_reals(dtype, from, is_one);
+}
+
+INLINE f32x16 apply_to_one(int32_t op, f32x16 a)
+{
+    switch (op) {
+    case NPUC_FORMULA_NEG:
+        return -a;
+    case NPUC_FORMULA_ABS:
+        return magnitude(a);
+    case NPUC_FORMULA_ROUND:
+        return nearest_integer(a);
+    case NPUC_FORMULA_TRUNCATE:
+        return CONVERT(f32x16, CONVERT(i32x16, a));
+    case NPUC_FORMULA_TO_F16:
+        return from_f16(to_f16(a));
+    case NPUC_FORMULA_TO_BF16:
+        return round_to_bf16(a);
+    case NPUC_FORMULA_SQRT:
+        return __builtin_elementwise_sqrt(a);
+    case NPUC_FORMULA_EXP:
+        return exp_lanes(a);
+    case NPUC_FORMULA_DECAY:
+        return decay_lanes(a);
+    case NPUC_FORMULA_EXPM1:
+        return expm1_lanes(a);
+    case NPUC_FORMULA_LOG:
+        return log_lanes(a);
+    case NPUC_FORMULA_SIGMOID:
+        return sigmoid_lanes(a);
+    case NPUC_FORMULA_TANH:
+        return tanh_lanes(a);
+    case NPUC_FORMULA_SOFTPLUS:
+        return softplus_lanes(a);
+    default:
+        return erf_lanes(a);
+    }
+}
+
+INLINE f32x16 apply_to_two(int32_t op, f32x16 a, f32x16 b)
+{
+    const f32x16 yes = 1, no = 0;
+    switch (op) {
+    case NPUC_FORMULA_ADD:
+        return a + b;
+    case NPUC_FORMULA_SUB:
+        return a - b;
+    case NPUC_FORMULA_MUL:
+        return a * b;
+    case NPUC_FORMULA_DIV:
+        return a / b;
+    case NPUC_FORMULA_MIN:
+        return minimum(a, b);
+    case NPUC_FORMULA_MAX:
+        return maximum(a, b);
+    case NPUC_FORMULA_LOWER:
+        return lower_to(a, b);
+    case NPUC_FORMULA_RAISE:
+        return raise_to(a, b);
+    case NPUC_FORMULA_EQUAL:
+        return a == b ? yes : no;
+    case NPUC_FORMULA_LESS:
+        return a < b ? yes : no;
+    default:
+        return a <= b ? yes : no;
+    }
+}
+
+LATE void compute_step(const npuc_formula_step *step, f32x16 *values, const float *scalars, uint8_t *kept)
+{
+    f32x16 *result = &values[step->result];
+    if (step->op == NPUC_FORMULA_SCALAR)
+        *result = scalars[step->a];
+    else if (step->op == NPUC_FORMULA_KEEP)
+        STORE(f32x16, kept + step->a, *result);
+    else if (step->op == NPUC_FORMULA_FETCH)
+        *result = LOAD(f32x16, kept + step->a);
+    else if (step->op < NPUC_FORMULA_ADD)
+        *result = apply_to_one(step->op, values[step->a]);
+    else if (step->op < NPUC_FORMULA_SELECT)
+        *result = apply_to_two(step->op, values[step->a], values[step->b]);
+    else
+        *result = values[step->a] != 0 ? values[step->b] : values[step->c];
+}
+
+INLINE void run_steps(const npuc_formula *formula, int32_t first, int32_t end, f32x16 *values,
+                      const position *at)
+{
+    UNROLLED_FOR (int32_t i = first; i < end; i++) {
+        const npuc_formula_step *step = &formula->steps[i];
+        if (step->op == NPUC_FORMULA_LOAD) {
+            const npuc_formula_tensor *tensor = &formula->tensors[step->a];
+            load_tensor(&values[step->result], tensor->dtype, locate(tensor, at), tensor->column_stride == 0);
+        } else {
+            compute_step(step, values, at->args[formula->constants_arg], at->kept);
+        }
+    }
+}
+
+/* Only the last vector of `total` columns can be short, so both sizes are constants. */
+LATE void store_tensor(int32_t dtype, uint8_t *to, const f32x16 *reals, size_t first, size_t total)
+{
+    if (total % NPUC_LANES == 0 || (total > NPUC_LANES && total - first >= NPUC_LANES))
+        store_reals(dtype, to, *reals, NPUC_LANES);
+    else
+        store_reals(dtype, to, *reals, total % NPUC_LANES);
+}
+
+/* Runs a product's formula on its sums for the channels from `first` on, of `total`, and stores the result.
+ */
+INLINE void finish_sums(const npuc_formula *formula, const position *at, f32x16 sums, size_t first,
+                        size_t total)
+{
+    f32x16 values[NPUC_FORMULA_MAX_VALUES];
+    values[0] = sums;
+    run_steps(formula, 0, formula->step_count, values, at);
+    store_tensor(formula->result.dtype, locate(&formula->result, at), &values[formula->result_value], first,
+                 total);
+}
+
+#endif
