@@ -21,15 +21,28 @@ typedef struct npuc_use {
     struct npuc_use *next, **link;
 } npuc_use;
 
+enum {
+    NPUC_VARIES = INT32_MIN /* in place of the one integer of a channel that has many */
+};
+
+/* Which channels are left of a value whose elements take turns among `count` channels. */
+typedef struct npuc_selection {
+    int64_t count;
+    const bool *is_held;
+    const int32_t *values; /* for each channel its one integer, or NPUC_VARIES */
+} npuc_selection;
+
 /* A value of the graph as imported that this node still holds, which is how `verify` finds its layers:
  * the node's elements, in memory order, are those of `node` reshaped to `shape` and transposed by `order`. */
 typedef struct npuc_origin {
     const npuc_node *node;
     npuc_ints shape, order;
     const struct npuc_origin *next;
+    const npuc_selection *selection; /* NULL if the node holds all those elements */
 } npuc_origin;
 
-/* Copies the elements of a node that has this origin to `original`, in the order of `origin->node`. */
+/* Copies the elements of a node that has this origin to `original`, in the order of `origin->node`.
+ * Channels that vary but are not held stay as they are. */
 void npuc_origin_restore(const npuc_origin *origin, const void *elements, void *original);
 
 struct npuc_node {

@@ -82,6 +82,12 @@ bool npuc_grid_spans_type(const npuc_grid *grid)
     return grid->min == info->min && grid->max == info->max;
 }
 
+double npuc_grid_steps(const npuc_grid *grid, int64_t channel, double step)
+{
+    double steps = npuc_grid_scale(grid, channel) / step;
+    return fabs(steps - round(steps)) <= steps * 0x1p-22 ? round(steps) : steps;
+}
+
 int32_t npuc_grid_quantize(const npuc_grid *grid, int64_t channel, float real)
 {
     double q =

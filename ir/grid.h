@@ -43,6 +43,10 @@ static inline int32_t npuc_grid_zero_point(const npuc_grid *grid, int64_t channe
     return grid->zero_points[grid->count == 1 ? 0 : channel];
 }
 
+/* A channel's scale in units of `step`; a whole number if it is one but for float32's rounding. That is how
+ * the scale of a bias comes out as 1, although it is stored as a rounded product. */
+double npuc_grid_steps(const npuc_grid *grid, int64_t channel, double step);
+
 int32_t npuc_grid_quantize(const npuc_grid *grid, int64_t channel, float real);
 float npuc_grid_dequantize(const npuc_grid *grid, int64_t channel, int32_t q);
 

@@ -45,6 +45,8 @@ static bool transpose_origin(npuc_origin *origin, const npuc_ints *shape, const 
 {
     if (npuc_perm_keeps_order(perm, shape))
         return true;
+    if (origin->selection != NULL)
+        return false;
     if (npuc_perm_keeps_order(&origin->order, &origin->shape)) {
         origin->shape = *shape;
         origin->order = *perm;
@@ -95,8 +97,14 @@ void npuc_origin_restore(const npuc_origin *origin, const void *elements, void *
     npuc_ints shape = npuc_ints_permute(&origin->shape, &origin->order), position = {0};
 
     int64_t count = npuc_type_elements(&origin->node->type), offset = 0;
-    for (int64_t i = 0; i < count; i++) {
-        memcpy((char *)original + (size_t)offset * size, (const char *)elements + (size_t)i * size, size);
+    const npuc_selection *selection = origin->selection;
+    for (int64_t i = 0, held = 0; i < count; i++) {
+        int64_t channel = selection == NULL ? 0 : i % selection->count;
+        if (selection == NULL || selection->is_held[channel])
+            memcpy((char *)original + (size_t)offset * size, (const char *)elements + (size_t)held++ * size,
+                   size);
+        else if (selection->values[channel] != NPUC_VARIES)
+            npuc_element_set_integer(original, origin->node->type.dtype, offset, selection->values[channel]);
         for (int axis = shape.count - 1; axis >= 0; axis--) {
             offset += strides.at[axis];
             if (++position.at[axis] < shape.at[axis])

@@ -5,6 +5,7 @@
 #include "ir/passes/passes.h"
 
 extern const npuc_pass npuc_pass_channels_last;
+extern const npuc_pass npuc_pass_drop_channels;
 extern const npuc_pass npuc_pass_drop_identities;
 extern const npuc_pass npuc_pass_fold_bias;
 extern const npuc_pass npuc_pass_fold_clamps;

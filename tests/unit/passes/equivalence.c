@@ -1,7 +1,6 @@
 #include "unit/passes/equivalence.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "ir/eval/evaluate.h"
 #include "ir/passes/match.h"
@@ -37,7 +36,8 @@ npuc_status run_passes(const npuc_pass *const *passes, npuc_graph *graph, npuc_e
 }
 
 typedef struct claim {
-    const void *elements; /* in the order of the original node */
+    const npuc_origin *origin;
+    const void *elements;
     struct claim *next;
 } claim;
 
@@ -47,20 +47,27 @@ typedef struct comparison {
     difference found;
 } comparison;
 
+static int64_t held_elements(const npuc_origin *origin)
+{
+    int64_t elements = npuc_type_elements(&origin->node->type), held = 0;
+    for (int64_t i = 0; origin->selection != NULL && i < origin->selection->count; i++)
+        held += origin->selection->is_held[i];
+    return origin->selection == NULL ? elements : elements / origin->selection->count * held;
+}
+
 static npuc_status record(void *user, const npuc_node *node, void *value, npuc_error *err)
 {
     comparison *state = user;
     for (const npuc_origin *origin = node->origins; origin != NULL; origin = origin->next) {
         const npuc_type *type = &origin->node->type;
-        if (type->dtype != node->type.dtype || npuc_type_elements(type) != npuc_type_elements(&node->type))
+        if (type->dtype != node->type.dtype || held_elements(origin) != npuc_type_elements(&node->type))
             return npuc_fail(err, NPUC_INTERNAL, "%s has the origin %s", npuc_type_format(&node->type).text,
                              npuc_type_format(type).text);
         claim *made = NPUC_NEW(&state->arena, claim, 1);
-        void *elements = npuc_arena_alloc(&state->arena, npuc_type_bytes(type), 1);
+        void *elements = npuc_arena_copy(&state->arena, value, npuc_type_bytes(&node->type));
         if (made == NULL || elements == NULL)
             return npuc_out_of_memory(err);
-        npuc_origin_restore(origin, value, elements);
-        *made = (claim){elements, state->claims[origin->node->id]};
+        *made = (claim){origin, elements, state->claims[origin->node->id]};
         state->claims[origin->node->id] = made;
     }
     return NPUC_OK;
@@ -89,13 +96,17 @@ static void measure(const npuc_type *type, const void *wanted, const void *actua
 
 static npuc_status compare_and_substitute(void *user, const npuc_node *node, void *value, npuc_error *err)
 {
-    (void)err;
     comparison *state = user;
     const claim *first = state->claims[node->id];
-    for (const claim *made = first; made != NULL; made = made->next)
-        measure(&node->type, value, made->elements, &state->found);
+    for (const claim *made = first; made != NULL; made = made->next) {
+        void *restored = npuc_arena_copy(&state->arena, value, npuc_type_bytes(&node->type));
+        if (restored == NULL)
+            return npuc_out_of_memory(err);
+        npuc_origin_restore(made->origin, made->elements, restored);
+        measure(&node->type, value, restored, &state->found);
+    }
     if (first != NULL)
-        memcpy(value, first->elements, npuc_type_bytes(&node->type));
+        npuc_origin_restore(first->origin, first->elements, value);
     return NPUC_OK;
 }
 
