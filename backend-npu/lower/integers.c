@@ -5,6 +5,7 @@
 #include "backend-npu/lower/copy.h"
 #include "backend-npu/lower/families.h"
 #include "backend-npu/lower/pointwise.h"
+#include "backend-npu/lower/wrapping.h"
 
 enum {
     MAX_DEPTH = 6 /* how far upstream a bound on a value is looked for */
@@ -123,21 +124,13 @@ void npuc_npu_lower_wide_binary(npuc_npu_lowering *lowering)
                         lowering->target_name));
         return;
     }
-    double largest = largest_magnitude(node, MAX_DEPTH);
-    if (largest > INT32_MAX) {
-        npuc_npu_set_verdict(
-            lowering,
-            npuc_reject(NPUC_RULE_DATA_TYPE, "cast its inputs from 8 or 16 bits, or quantize them",
-                        "its int32 result could reach %.3g and wrap around; %s is not known to wrap", largest,
-                        lowering->target_name));
-        return;
-    }
     npuc_npu_view a, b, result;
     if (!npuc_npu_operand_bits(lowering, 0, NPUC_I32, &a) ||
         !npuc_npu_operand_bits(lowering, 1, NPUC_I32, &b) ||
         !npuc_npu_result_bits(lowering, NPUC_I32, &result))
         return;
-    /* Vela swaps 32-bit operands only where their order matters. */
-    bool swaps = mode != NPUC_ETHOS_SUB && npuc_npu_view_elements(&a) < npuc_npu_view_elements(&b);
-    npuc_npu_arithmetic(lowering, mode, swaps ? &b : &a, swaps ? &a : &b, 0, &result);
+    if (largest_magnitude(node, MAX_DEPTH) > INT32_MAX)
+        npuc_npu_wrapping(lowering, mode, &a, &b, &result);
+    else
+        npuc_npu_unwrapped(lowering, mode, &a, &b, &result);
 }

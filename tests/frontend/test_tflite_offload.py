@@ -31,9 +31,6 @@ GAPS = [
     "sqdiff_*",
     "log-int16",
     "rsqrt-int16",
-    "add-int32",
-    "sub-int32",
-    "mul-int32",
     "transpose-int32",
 ]
 
