@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "ethos-u/check.h"
 #include "ethos-u/listing.h"
+#include "pipeline/estimate.h"
 #include "pipeline/tflite.h"
 #include "runtime/fault.h"
 
@@ -18,7 +19,7 @@ typedef struct inspection {
     const npuc_ethos_config *config;
     npuc_ethos_timing timing;
     uint64_t arena_bytes, fast_bytes, command_bytes, constant_bytes;
-    int64_t cycles, macs, kernel_count, dma_count, port_bytes[NPUC_ETHOS_PORT_COUNT];
+    npuc_estimate_sum estimate;
     npuc_error *err;
 } inspection;
 
@@ -59,12 +60,7 @@ static npuc_status estimate_stream(inspection *in, const npuc_ethos_stream *stre
     npuc_ethos_estimate estimate;
     NPUC_TRY(npuc_ethos_estimate_stream(stream, &in->timing, &estimate, in->err));
     npuc_json_add_count(step, "npu_cycles", (uint64_t)estimate.total.cycles);
-    in->cycles += estimate.total.cycles;
-    in->macs += estimate.total.macs;
-    in->kernel_count += estimate.kernel_count;
-    in->dma_count += estimate.dma_count;
-    for (int port = 0; port < NPUC_ETHOS_PORT_COUNT; port++)
-        in->port_bytes[port] += estimate.total.read_bytes[port] + estimate.total.written_bytes[port];
+    npuc_estimate_add(&in->estimate, &estimate);
     if (!in->listings)
         return NPUC_OK;
     npuc_buffer listing = {0};
@@ -198,16 +194,7 @@ static void add_totals(const inspection *in, bool arena_in_sram)
     npuc_json_add_count(memory, "dram_bytes", arena_in_sram ? 0 : in->arena_bytes);
     npuc_json_add_count(memory, "flash_bytes", in->command_bytes + in->constant_bytes);
 
-    npuc_json_place estimate = npuc_json_add_object(in->root, "estimate");
-    npuc_json_add_count(estimate, "npu_cycles", (uint64_t)in->cycles);
-    npuc_json_add_number(estimate, "latency_ms",
-                         in->cycles == 0 ? 0 : (double)in->cycles * 1e3 / in->timing.clock_hz);
-    npuc_json_add_number(estimate, "clock_mhz", in->timing.clock_hz / 1e6);
-    npuc_json_add_count(estimate, "macs", (uint64_t)in->macs);
-    npuc_json_add_count(estimate, "operations", (uint64_t)in->kernel_count);
-    npuc_json_add_count(estimate, "dma_transfers", (uint64_t)in->dma_count);
-    npuc_json_add_count(estimate, "sram_port_bytes", (uint64_t)in->port_bytes[NPUC_PORT_SRAM]);
-    npuc_json_add_count(estimate, "external_port_bytes", (uint64_t)in->port_bytes[NPUC_PORT_EXTERNAL]);
+    npuc_estimate_write(&in->estimate, in->timing.clock_hz, npuc_json_add_object(in->root, "estimate"));
     npuc_json_place check = {npuc_json_at(in->root.item, "check"), in->root.failed};
     npuc_json_add_count(check, "violations", (uint64_t)cJSON_GetArraySize(in->violations.item));
 }

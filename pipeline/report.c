@@ -1,10 +1,10 @@
 #include "pipeline/report.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "formats/sha256.h"
+#include "pipeline/estimate.h"
 #include "pipeline/planning.h"
 
 enum {
@@ -213,14 +213,10 @@ static void write_memory(const npuc_target *target, const npuc_lowering *lowerin
 static void write_estimate(const npuc_target *target, const npuc_plan *plan, const npuc_stream *streams,
                            npuc_json_place object)
 {
-    int64_t cycles = 0;
+    npuc_estimate_sum sum = {0};
     for (size_t i = 0; i < plan->subgraphs.count; i++)
-        cycles += streams[i].estimate.total.cycles;
-    double clock_hz = target->npu == NULL ? 0 : target->timing.clock_hz;
-    npuc_json_add_count(object, "npu_cycles", (uint64_t)cycles);
-    npuc_json_add_number(object, "latency_ms",
-                         cycles == 0 ? 0 : round((double)cycles * 1e9 / clock_hz) / 1e6);
-    npuc_json_add_number(object, "clock_mhz", clock_hz / 1e6);
+        npuc_estimate_add(&sum, &streams[i].estimate);
+    npuc_estimate_write(&sum, target->npu == NULL ? 0 : target->timing.clock_hz, object);
 }
 
 void npuc_report_write(const npuc_job *job, const npuc_lowering *lowering, const npuc_stream *streams,

@@ -219,6 +219,13 @@ static void write_resources(const cJSON *report, npuc_buffer *text)
                        npuc_format_size(npuc_json_count(report, "memory.cpu_code_bytes")).text);
     if (npuc_json_count(report, "partition.offloaded") == 0 || only_plans(report))
         return;
+    npuc_buffer_printf(text,
+                       "\nNPU work\n    Operations: %s, and %s DMA transfers\n    Over the SRAM port: %s\n   "
+                       " Over the external port: %s\n",
+                       npuc_format_count(npuc_json_count(report, "estimate.operations")).text,
+                       npuc_format_count(npuc_json_count(report, "estimate.dma_transfers")).text,
+                       npuc_format_size(npuc_json_count(report, "estimate.sram_port_bytes")).text,
+                       npuc_format_size(npuc_json_count(report, "estimate.external_port_bytes")).text);
     npuc_buffer_printf(text, "\nEstimate (from a cycle model, not from silicon; CPU time is not included)\n");
     npuc_buffer_printf(text, "    NPU cycles: %s\n    NPU latency: %.3f ms at %g MHz\n",
                        npuc_format_count(npuc_json_count(report, "estimate.npu_cycles")).text,

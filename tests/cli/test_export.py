@@ -38,7 +38,7 @@ def test_an_export_is_one_operator_and_runs_alike(integer, tmp_path, target):
     assert (tmp_path / "again.tflite").read_bytes() == (tmp_path / "m.tflite").read_bytes()
     for facts in (inspect(tmp_path / "m.npuc"), inspect(tmp_path / "m.tflite", "--target", target)):
         assert facts["memory"].items() <= report["memory"].items() and facts["check"]["violations"] == 0
-        assert facts["estimate"]["npu_cycles"] == report["estimate"]["npu_cycles"]
+        assert facts["estimate"] == report["estimate"]
 
 
 def test_cpu_nodes_are_refused_by_name(split, tmp_path):
