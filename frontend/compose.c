@@ -80,7 +80,7 @@ npuc_node *npuc_compose_along(npuc_builder *builder, npuc_node *x, int axis, int
 
 npuc_node *npuc_compose_iota(npuc_builder *builder, int64_t count, int axis, int rank)
 {
-    if (count > MAX_IOTA && builder->status == NPUC_OK)
+    if ((count < 0 || count > MAX_IOTA) && builder->status == NPUC_OK)
         builder->status =
             npuc_fail(builder->err, NPUC_UNSUPPORTED,
                       "needs a list of %" PRId64 " positions; at most %d are supported", count, MAX_IOTA);
@@ -97,10 +97,22 @@ static npuc_view whole_view(const npuc_node *x)
     return npuc_view_transposing(&x->type, &order);
 }
 
+/* Such as the shape of a tensor with a run-time extent, whose other entries stay constants when picked out.
+ */
+static bool is_list_of_sizes(const npuc_node *x)
+{
+    bool is_list = x->op == NPUC_OP_CONCAT && x->type.dtype == NPUC_I64 && x->type.rank == 1;
+    for (size_t i = 0; is_list && i < x->input_count; i++)
+        is_list = npuc_node_input(x, i)->type.dims[0] == 1;
+    return is_list;
+}
+
 npuc_node *npuc_compose_slice(npuc_builder *builder, npuc_node *x, int axis, int64_t start, int64_t count)
 {
     if (x == NULL || (start == 0 && count == x->type.dims[axis]))
         return x;
+    if (count == 1 && start >= 0 && start < (int64_t)x->input_count && is_list_of_sizes(x))
+        return npuc_node_input(x, (size_t)start);
     npuc_view view = whole_view(x);
     view.start.at[axis] = count > 0 ? start : 0;
     view.shape.at[axis] = count;

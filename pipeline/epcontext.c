@@ -119,6 +119,9 @@ npuc_status npuc_epcontext_export(npuc_job *job, const npuc_model *model, npuc_b
                                  list_tensors(&arena, model, npuc_model_output, &outputs)
                              ? npuc_epcontext_pack(job, model, (npuc_bytes){0}, &bundle, err)
                              : npuc_out_of_memory(err);
+    for (size_t i = 0; status == NPUC_OK && i < outputs.count; i++)
+        if (npuc_model_output_varying_axis(model, i) >= 0)
+            outputs.items[i].type.dims[npuc_model_output_varying_axis(model, i)] = -1;
     if (status == NPUC_OK)
         status = npuc_onnx_write_context(NPUC_EPCONTEXT_SOURCE, npuc_buffer_bytes(&bundle), &inputs, &outputs,
                                          out, err);

@@ -126,12 +126,13 @@ npuc_status npuc_context_create(const npuc_model *model, unsigned thread_count, 
     if (context == NULL)
         return npuc_out_of_memory(err);
     context->model = model;
-    context->machine = (npuc_machine){.cpu_level = npuc_cpu_level_host(),
-                                      .code = model->code.data,
-                                      .run_cpu = run_on_pool,
-                                      .npu_config_word = model->artifact.info.npu_config_word,
-                                      .run_npu = run_on_simulator,
-                                      .user = context};
+    context->machine = (npuc_machine){
+        .cpu_level = model->artifact.info.cpu_level, /* which the host has been checked to run */
+        .code = model->code.data,
+        .run_cpu = run_on_pool,
+        .npu_config_word = model->artifact.info.npu_config_word,
+        .run_npu = run_on_simulator,
+        .user = context};
     thread_count = useful_threads(&model->artifact, thread_count);
     npuc_status status = allocate_areas(context, thread_count, err);
     if (status == NPUC_OK)

@@ -43,6 +43,34 @@ void npuc_onnx_set_output(npuc_onnx_call *call, size_t index, npuc_node *value)
         call->outputs[index] = value;
 }
 
+bool npuc_onnx_wants(const npuc_onnx_call *call, size_t index)
+{
+    return index < call->output_count && *call->proto->output[index] != '\0';
+}
+
+bool npuc_onnx_require_shape(npuc_onnx_call *call, const char *name, const npuc_node *input, npuc_ints shape)
+{
+    if (input == NULL)
+        return npuc_onnx_ok(call);
+    bool fits = input->type.rank == shape.count;
+    for (int axis = 0; fits && axis < shape.count; axis++)
+        fits = shape.at[axis] == -1 || shape.at[axis] == input->type.dims[axis];
+    if (fits)
+        return npuc_onnx_ok(call);
+    npuc_buffer wanted = {0};
+    for (int axis = 0; axis < shape.count; axis++) {
+        npuc_buffer_printf(&wanted, "%s", axis > 0 ? "," : "");
+        if (shape.at[axis] == -1)
+            npuc_buffer_printf(&wanted, "any");
+        else
+            npuc_buffer_printf(&wanted, "%" PRId64, shape.at[axis]);
+    }
+    npuc_onnx_invalid(call, "input '%s' is %s; expected the shape [%s]", name,
+                      npuc_type_format(&input->type).text, npuc_buffer_text(&wanted));
+    npuc_buffer_release(&wanted);
+    return false;
+}
+
 static const Onnx__AttributeProto *find_attribute(const npuc_onnx_call *call, const char *name)
 {
     for (size_t i = 0; i < call->proto->n_attribute; i++)
@@ -131,10 +159,28 @@ npuc_node *npuc_onnx_static(npuc_onnx_call *call, npuc_node *value, const char *
     if (constant == NULL && npuc_onnx_ok(call)) {
         npuc_onnx_unsupported(call, "input '%s' depends on the model's input data, but must be a constant",
                               name);
-        npuc_error_hint(call->builder->err, "shapes and branches are fixed when a model is compiled; export "
+        npuc_error_hint(call->builder->err, "shapes are fixed when a model is compiled; export "
                                             "it with a constant there");
     }
     return constant;
+}
+
+double npuc_onnx_number(npuc_onnx_call *call, const char *name, npuc_node *input)
+{
+    if (input == NULL || npuc_type_elements(&input->type) != 1)
+        npuc_onnx_invalid(call, "input '%s' must have one element", name);
+    const npuc_node *value = npuc_onnx_static(call, input, name);
+    return value != NULL ? npuc_element_real(value->data, value->type.dtype, 0) : 1;
+}
+
+int64_t npuc_onnx_size_input(npuc_onnx_call *call, const char *name, npuc_node *input, int64_t least)
+{
+    double value = npuc_onnx_number(call, name, input);
+    if (value >= (double)least && value <= NPUC_MAX_ELEMENTS)
+        return (int64_t)value;
+    npuc_onnx_invalid(call, "input '%s' is %g; expected %" PRId64 " to %d", name, value, least,
+                      NPUC_MAX_ELEMENTS);
+    return least;
 }
 
 static npuc_onnx_list read_list(npuc_onnx_call *call, const char *name, npuc_node *input)
@@ -160,6 +206,13 @@ npuc_onnx_list npuc_onnx_long_list(npuc_onnx_call *call, const char *name, npuc_
         return read_list(call, name, input);
     const Onnx__AttributeProto *attribute = npuc_onnx_attribute(call, name, NPUC_ONNX_KIND(INTS));
     return attribute != NULL ? (npuc_onnx_list){attribute->ints, attribute->n_ints} : (npuc_onnx_list){0};
+}
+
+npuc_onnx_reals npuc_onnx_real_list(npuc_onnx_call *call, const char *name)
+{
+    const Onnx__AttributeProto *attribute = npuc_onnx_attribute(call, name, NPUC_ONNX_KIND(FLOATS));
+    return attribute != NULL ? (npuc_onnx_reals){attribute->floats, attribute->n_floats}
+                             : (npuc_onnx_reals){0};
 }
 
 static bool fits_ints(npuc_onnx_call *call, const char *name, size_t count)

@@ -10,7 +10,7 @@
 
 /* Every operator's optional inputs have indices below this. */
 enum {
-    NPUC_ONNX_MAX_FIXED_INPUTS = 9
+    NPUC_ONNX_MAX_FIXED_INPUTS = 18
 };
 
 typedef struct npuc_onnx_call {
@@ -37,6 +37,12 @@ void *npuc_onnx_unsupported(npuc_onnx_call *call, const char *format, ...) NPUC_
 /* Does nothing if the node does not list that many outputs. */
 void npuc_onnx_set_output(npuc_onnx_call *call, size_t index, npuc_node *value);
 
+/* Whether the node gives a name to that output, so that it is worth computing. */
+bool npuc_onnx_wants(const npuc_onnx_call *call, size_t index);
+
+/* Whether all is well and an input, if it is given, has this shape, in which -1 stands for any size. */
+bool npuc_onnx_require_shape(npuc_onnx_call *call, const char *name, const npuc_node *input, npuc_ints shape);
+
 /* NULL if the attribute is absent; one of another kind is a failure. */
 const Onnx__AttributeProto *npuc_onnx_attribute(npuc_onnx_call *call, const char *name,
                                                 Onnx__AttributeProto__AttributeType kind);
@@ -58,6 +64,10 @@ int npuc_onnx_choice(npuc_onnx_call *call, const char *name, const char *const *
 /* The value as a constant node. It is a failure if it depends on the model's inputs. */
 npuc_node *npuc_onnx_static(npuc_onnx_call *call, npuc_node *value, const char *name);
 
+/* The one element of a constant input; and the same as a whole number from `least` to NPUC_MAX_ELEMENTS. */
+double npuc_onnx_number(npuc_onnx_call *call, const char *name, npuc_node *input);
+int64_t npuc_onnx_size_input(npuc_onnx_call *call, const char *name, npuc_node *input, int64_t least);
+
 typedef struct npuc_onnx_list {
     const int64_t *at;
     size_t count;
@@ -67,6 +77,14 @@ typedef struct npuc_onnx_list {
  * place. The short form must have no more entries than a tensor has axes. */
 npuc_onnx_list npuc_onnx_long_list(npuc_onnx_call *call, const char *name, npuc_node *input);
 npuc_ints npuc_onnx_ints(npuc_onnx_call *call, const char *name, npuc_node *input);
+
+typedef struct npuc_onnx_reals {
+    const float *at;
+    size_t count;
+} npuc_onnx_reals;
+
+/* Empty if the attribute is absent. */
+npuc_onnx_reals npuc_onnx_real_list(npuc_onnx_call *call, const char *name);
 
 /* Checks axes against a rank, and makes negative ones count from the end. A list may not repeat an axis. */
 int npuc_onnx_axis(npuc_onnx_call *call, int64_t axis, int rank);

@@ -1,10 +1,18 @@
 /* Walks a graph: binds names to values, and hands each node to its operator. */
 #include <inttypes.h>
+#include <string.h>
 
+#include "frontend/onnx/extents.h"
+#include "frontend/onnx/functions.h"
 #include "frontend/onnx/operators.h"
 #include "frontend/onnx/order.h"
 #include "frontend/onnx/sources.h"
 #include "frontend/onnx/tensor.h"
+
+enum {
+    MAX_PLACE_LENGTH =
+        800 /* The whole way into deeply nested nodes would crowd the cause out of a message. */
+};
 
 static void read_inputs(npuc_onnx_call *call, uint32_t source)
 {
@@ -33,10 +41,10 @@ static void define_outputs(npuc_onnx_call *call, uint32_t source)
     }
 }
 
-void npuc_onnx_import_node(npuc_onnx_scope *scope, const Onnx__NodeProto *proto)
+static void import_operator(npuc_onnx_scope *scope, const Onnx__NodeProto *proto,
+                            const npuc_onnx_operator *known)
 {
     npuc_builder *builder = scope->builder;
-    const npuc_onnx_operator *known = npuc_onnx_find_operator(proto->domain, proto->op_type);
     uint32_t source = npuc_onnx_source_begin(builder, proto, npuc_onnx_plain_name(known));
     npuc_onnx_call call = {
         .builder = builder,
@@ -53,13 +61,27 @@ void npuc_onnx_import_node(npuc_onnx_scope *scope, const Onnx__NodeProto *proto)
     if (call.inputs == NULL || call.outputs == NULL || !npuc_onnx_check_signature(&call, known))
         return;
     read_inputs(&call, source);
+    npuc_onnx_extents_begin(&call, source);
     if (npuc_onnx_ok(&call))
         call.outputs[0] = known->import(&call);
+    npuc_onnx_extents_end(&call);
     define_outputs(&call, source);
     npuc_onnx_source_end(&call, source);
 }
 
-static void import_nodes(npuc_onnx_scope *scope, const Onnx__GraphProto *graph)
+void npuc_onnx_import_node(npuc_onnx_scope *scope, const Onnx__NodeProto *proto)
+{
+    proto = npuc_onnx_resolve_node(scope, proto);
+    if (proto == NULL)
+        return;
+    const npuc_onnx_operator *known = npuc_onnx_find_operator(proto->domain, proto->op_type);
+    if (known != NULL)
+        import_operator(scope, proto, known);
+    else
+        npuc_onnx_call_function(scope, proto);
+}
+
+void npuc_onnx_import_nodes(npuc_onnx_scope *scope, const Onnx__GraphProto *graph)
 {
     npuc_builder *builder = scope->builder;
     npuc_onnx_nodes nodes = {0};
@@ -70,7 +92,7 @@ static void import_nodes(npuc_onnx_scope *scope, const Onnx__GraphProto *graph)
         return;
     for (size_t i = 0; i < nodes.count && builder->status == NPUC_OK; i++) {
         npuc_onnx_import_node(scope, nodes.items[i]);
-        if (builder->status != NPUC_OK)
+        if (builder->status != NPUC_OK && strlen(builder->err->message) < MAX_PLACE_LENGTH)
             npuc_error_prefix(builder->err, "node '%s' (%s)",
                               npuc_onnx_text(npuc_onnx_node_name(scope->scratch, nodes.items[i])),
                               nodes.items[i]->op_type);
@@ -85,7 +107,7 @@ void npuc_onnx_inline_graph(npuc_onnx_call *call, const Onnx__GraphProto *graph)
         return;
     }
     npuc_onnx_scope inner = {call->builder, call->model, call->scope->scratch, call->scope};
-    import_nodes(&inner, graph);
+    npuc_onnx_import_nodes(&inner, graph);
     for (size_t i = 0; i < graph->n_output; i++) {
         const npuc_onnx_value *value = npuc_onnx_scope_read(&inner, npuc_onnx_text(graph->output[i]->name));
         call->outputs[i] = value != NULL ? value->node : NULL;
@@ -115,7 +137,7 @@ static void import_outputs(npuc_onnx_scope *scope, const Onnx__GraphProto *graph
         const npuc_onnx_value *value = npuc_onnx_scope_read(scope, name);
         if (value != NULL &&
             npuc_builder_check(builder, check_declared_dtype(graph->output[i], value->node, builder->err)))
-            npuc_build_output(builder, name, value->node);
+            npuc_build_output(builder, name, npuc_onnx_pack_output(scope, value, i));
         else
             npuc_error_prefix(builder->err, "output '%s'", name);
     }
@@ -136,8 +158,9 @@ static npuc_status import_model(npuc_onnx_scope *scope, const npuc_bound_inputs 
         if (value != NULL)
             value->node = npuc_build_input(builder, inputs->items[i].name, &inputs->items[i].type);
     }
-    import_nodes(scope, graph);
+    npuc_onnx_import_nodes(scope, graph);
     import_outputs(scope, graph);
+    npuc_onnx_output_extents(scope);
     return builder->status;
 }
 

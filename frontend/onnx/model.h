@@ -34,6 +34,12 @@ typedef struct npuc_onnx_stored_tensor {
     npuc_bytes external; /* its elements, if they are in another file */
 } npuc_onnx_stored_tensor;
 
+typedef struct npuc_onnx_function {
+    const Onnx__FunctionProto *proto;
+    NPUC_LIST(Onnx__AttributeProto *) defaults;
+    const struct npuc_onnx_function *namesake; /* of another domain or overload */
+} npuc_onnx_function;
+
 struct npuc_onnx {
     npuc_arena arena;
     const char *path;
@@ -43,12 +49,22 @@ struct npuc_onnx {
     const Onnx__ModelProto *proto; /* has a graph */
     int64_t opset;                 /* of ONNX's own domain */
     NPUC_LIST(npuc_onnx_stored_tensor) tensors;
+    npuc_name_table functions;
     NPUC_LIST(npuc_file) data_files;
     npuc_byte_ranges weight_bytes, structure_bytes;
 };
 
 /* Checks the file's wire format, and fills `outline`, `tensors` and `weight_bytes`. Reads no element. */
 NPUC_MUST_USE npuc_status npuc_onnx_make_outline(npuc_onnx *model, npuc_error *err);
+
+/* The same for a message that onnx.proto was too old to know the place of. The outline is added to `outline`.
+ */
+NPUC_MUST_USE npuc_status npuc_onnx_outline_message(npuc_onnx *model, const ProtobufCMessageDescriptor *type,
+                                                    npuc_bytes message, npuc_buffer *outline,
+                                                    npuc_error *err);
+
+/* The function that a node calls, or NULL. */
+const npuc_onnx_function *npuc_onnx_find_function(const npuc_onnx *model, const Onnx__NodeProto *node);
 
 /* If the bytes are recognisably something other than an ONNX model, replaces the error by one that says so.
  */

@@ -12,6 +12,8 @@ enum {
 
 typedef struct scanner {
     npuc_onnx *model;
+    npuc_buffer *outline;
+    const uint8_t *start; /* from which a message's places are counted */
     npuc_error *err;
     int depth;
 } scanner;
@@ -20,7 +22,7 @@ static npuc_status copy_message(scanner *scan, const ProtobufCMessageDescriptor 
 
 static size_t offset_of(const scanner *scan, const npuc_wire_field *field)
 {
-    return (size_t)(field->whole.data - scan->model->file.bytes.data);
+    return (size_t)(field->whole.data - scan->start);
 }
 
 static npuc_status fail_damaged(const scanner *scan, const ProtobufCMessageDescriptor *type,
@@ -104,8 +106,8 @@ static npuc_status append_reference(scanner *scan, npuc_bytes message, size_t ra
     stored->message = message;
 
     const uint8_t head[] = {NPUC_ONNX_RAW_DATA << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED, sizeof reference};
-    npuc_buffer_append(&model->outline, head, sizeof head);
-    npuc_buffer_append(&model->outline, &reference, sizeof reference);
+    npuc_buffer_append(scan->outline, head, sizeof head);
+    npuc_buffer_append(scan->outline, &reference, sizeof reference);
     return NPUC_OK;
 }
 
@@ -117,7 +119,7 @@ static void store_padded_varint(uint8_t *at, uint64_t value, int size)
 
 static npuc_status copy_submessage(scanner *scan, const ProtobufCFieldDescriptor *known, npuc_bytes message)
 {
-    npuc_buffer *outline = &scan->model->outline;
+    npuc_buffer *outline = scan->outline;
     uint8_t head[2 + LENGTH_BYTES] = {0}; /* Two bytes hold the tag of any field of ONNX's. */
     store_padded_varint(head, known->id << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED, 2);
     npuc_buffer_append(outline, head, sizeof head);
@@ -139,7 +141,7 @@ static npuc_status copy_field(scanner *scan, const ProtobufCMessageDescriptor *t
     if (type == &onnx__tensor_proto__descriptor && holds_elements(field->number))
         return leave_in_place(scan, field->whole);
     if (known == NULL || known->type != PROTOBUF_C_TYPE_MESSAGE) {
-        npuc_buffer_append(&scan->model->outline, field->whole.data, field->whole.size);
+        npuc_buffer_append(scan->outline, field->whole.data, field->whole.size);
         return NPUC_OK;
     }
 
@@ -155,7 +157,7 @@ static npuc_status copy_message(scanner *scan, const ProtobufCMessageDescriptor 
 {
     if (++scan->depth > MAX_DEPTH)
         return npuc_fail(scan->err, NPUC_BAD_MODEL, "the %s at byte %zu is nested more than %d levels deep",
-                         type->short_name, (size_t)(message.data - scan->model->file.bytes.data), MAX_DEPTH);
+                         type->short_name, (size_t)(message.data - scan->start), MAX_DEPTH);
 
     size_t ranges_before = scan->model->weight_bytes.count;
     uint64_t seen = 0;
@@ -177,9 +179,17 @@ static npuc_status copy_message(scanner *scan, const ProtobufCMessageDescriptor 
 
 npuc_status npuc_onnx_make_outline(npuc_onnx *model, npuc_error *err)
 {
-    scanner scan = {.model = model, .err = err};
+    scanner scan = {model, &model->outline, model->file.bytes.data, err};
     NPUC_TRY(copy_message(&scan, &onnx__model_proto__descriptor, model->file.bytes));
     if (model->outline.size > INT32_MAX)
         return npuc_fail(err, NPUC_BAD_MODEL, "even without its weights the model exceeds protobuf's 2 GiB");
     return npuc_buffer_status(&model->outline, err);
+}
+
+npuc_status npuc_onnx_outline_message(npuc_onnx *model, const ProtobufCMessageDescriptor *type,
+                                      npuc_bytes message, npuc_buffer *outline, npuc_error *err)
+{
+    scanner scan = {model, outline, message.data, err, .depth = 1};
+    NPUC_TRY(copy_message(&scan, type, message));
+    return npuc_buffer_status(outline, err);
 }

@@ -12,14 +12,19 @@ void *npuc_onnx_scope_alloc(npuc_onnx_scope *scope, size_t count, size_t item_si
     return memory;
 }
 
-npuc_onnx_value *npuc_onnx_scope_define(npuc_onnx_scope *scope, const char *name)
+npuc_onnx_shared *npuc_onnx_scope_shared(npuc_onnx_scope *scope)
+{
+    while (scope->outer != NULL)
+        scope = scope->outer;
+    return &scope->shared;
+}
+
+bool npuc_onnx_scope_bind(npuc_onnx_scope *scope, const char *name, npuc_onnx_value *value)
 {
     npuc_builder *builder = scope->builder;
-    npuc_onnx_value *value = npuc_onnx_scope_alloc(scope, 1, sizeof *value);
     if (value == NULL)
-        return NULL;
-    value->source = value->last_reader = NPUC_NO_SOURCE;
-    value->is_model_output = npuc_name_table_find(&scope->model_outputs, name) != NULL;
+        return false;
+    value->is_model_output |= npuc_name_table_find(&scope->model_outputs, name) != NULL;
 
     size_t count_before = scope->values.count;
     if (!npuc_name_table_put(scope->scratch, &scope->values, name, value))
@@ -27,7 +32,15 @@ npuc_onnx_value *npuc_onnx_scope_define(npuc_onnx_scope *scope, const char *name
     else if (scope->values.count == count_before)
         builder->status = npuc_fail(builder->err, NPUC_BAD_MODEL,
                                     "tensor '%s' is defined twice; ONNX requires unique names", name);
-    return builder->status == NPUC_OK ? value : NULL;
+    return builder->status == NPUC_OK;
+}
+
+npuc_onnx_value *npuc_onnx_scope_define(npuc_onnx_scope *scope, const char *name)
+{
+    npuc_onnx_value *value = npuc_onnx_scope_alloc(scope, 1, sizeof *value);
+    if (value != NULL)
+        value->source = value->last_reader = NPUC_NO_SOURCE;
+    return npuc_onnx_scope_bind(scope, name, value) ? value : NULL;
 }
 
 void npuc_onnx_scope_define_initializers(npuc_onnx_scope *scope, const Onnx__GraphProto *graph)
@@ -66,7 +79,7 @@ static void build_initializer(npuc_onnx_scope *scope, npuc_onnx_value *value, co
 npuc_onnx_value *npuc_onnx_scope_find(const npuc_onnx_scope *scope, const char *name)
 {
     npuc_onnx_value *value = NULL;
-    for (; scope != NULL && value == NULL; scope = scope->outer)
+    for (; scope != NULL && value == NULL; scope = scope->frame != NULL ? NULL : scope->outer)
         value = npuc_name_table_find(&scope->values, name);
     return value;
 }

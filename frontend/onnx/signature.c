@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "frontend/onnx/functions.h"
 #include "frontend/onnx/operators.h"
 #include "frontend/onnx/order.h"
 
@@ -56,15 +57,7 @@ bool npuc_onnx_check_signature(npuc_onnx_call *call, const npuc_onnx_operator *k
     return npuc_onnx_ok(call);
 }
 
-static bool is_local_function(const npuc_onnx *model, const Onnx__NodeProto *node)
-{
-    for (size_t i = 0; i < model->proto->n_functions; i++)
-        if (strcmp(npuc_onnx_text(model->proto->functions[i]->name), npuc_onnx_text(node->op_type)) == 0)
-            return true;
-    return false;
-}
-
-static const char *advise(const npuc_onnx *model, const Onnx__NodeProto *node)
+static const char *advise(const Onnx__NodeProto *node)
 {
     if (is_listed("Quant IntQuant BipolarQuant Trunc MultiThreshold", npuc_onnx_text(node->op_type)))
         return "this is the QONNX dialect; export standard ONNX with Brevitas's export_onnx_qcdq, or convert "
@@ -79,9 +72,9 @@ static const char *advise(const npuc_onnx *model, const Onnx__NodeProto *node)
                   npuc_onnx_text(node->op_type)))
         return "AMD Quark wrote this to imitate one device's rounding; keep the standard operator in its "
                "place";
-    if (is_local_function(model, node))
-        return "the model defines it as a function; expand those first with "
-               "onnx.inliner.inline_local_functions";
+    if (strcmp(npuc_onnx_domain(node->domain), "com.microsoft.nchwc") == 0)
+        return "ONNX Runtime's highest optimisation level writes these for one CPU; save the model at "
+               "ORT_ENABLE_EXTENDED or below";
     if (npuc_starts_with(npuc_onnx_domain(node->domain), "com.microsoft"))
         return "ONNX Runtime's optimiser writes such operators; use the model as it was before optimisation";
     return "rewrite the model without it, or cut it off with onnx.utils.extract_model; docs/models.md lists "
@@ -119,7 +112,7 @@ npuc_status npuc_onnx_require_known_operators(const npuc_onnx_scope *scope, cons
     unknown_operators unknown = {0};
     npuc_status status = NPUC_OK;
     for (size_t i = 0; i < graph->n_node && status == NPUC_OK; i++)
-        if (npuc_onnx_find_operator(graph->node[i]->domain, graph->node[i]->op_type) == NULL &&
+        if (!npuc_onnx_is_known(scope->model, graph->node[i]) &&
             !note_unknown(scope->scratch, &unknown, graph->node[i]))
             status = npuc_out_of_memory(err);
 
@@ -128,7 +121,7 @@ npuc_status npuc_onnx_require_known_operators(const npuc_onnx_scope *scope, cons
             npuc_buffer_printf(&unknown.text, " and %zu more", unknown.left_out);
         status = npuc_fail(err, NPUC_UNSUPPORTED, "unknown or unsupported operator%s %s",
                            unknown.seen.count > 1 ? "s" : "", npuc_buffer_text(&unknown.text));
-        npuc_error_hint(err, "%s", advise(scope->model, unknown.first));
+        npuc_error_hint(err, "%s", advise(unknown.first));
     }
     npuc_buffer_release(&unknown.text);
     return status;

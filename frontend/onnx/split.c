@@ -1,7 +1,8 @@
 /* What npuc can import is found by trying, node by node, so the split never disagrees with the importer. */
 #include "frontend/onnx_split.h"
 
-#include "frontend/onnx/operators.h"
+#include "frontend/onnx/extents.h"
+#include "frontend/onnx/functions.h"
 #include "frontend/onnx/order.h"
 #include "frontend/onnx/write.h"
 
@@ -69,7 +70,7 @@ static npuc_status index_steps(splitter *s, npuc_error *err)
 static const char *try_import(splitter *s, const Onnx__NodeProto *node)
 {
     npuc_builder *builder = s->scope.builder;
-    if (npuc_onnx_find_operator(node->domain, node->op_type) == NULL)
+    if (!npuc_onnx_is_known(s->scope.model, node))
         return "npuc does not have this operator";
     npuc_onnx_import_node(&s->scope, node);
     /* Reading an optional output that was not computed fails. */
@@ -152,10 +153,14 @@ static void add_crossings(splitter *s, const Onnx__NodeProto *node, const npuc_n
         const char *name = node->output[i];
         if (!holds(&s->rest_needs, name) || !comes_from_part(s, name))
             continue;
-        const npuc_type *type = &npuc_onnx_scope_read(&s->scope, name)->node->type;
-        s->out_of_memory |= !npuc_onnx_add_port(s->arena, &rest->inputs, name, type);
+        const npuc_node *value = npuc_onnx_scope_read(&s->scope, name)->node;
+        npuc_onnx_extent extent = npuc_onnx_extent_of(&s->scope, value);
+        npuc_type type = value->type;
+        if (extent.count != NULL)
+            type.dims[extent.axis] = -1;
+        s->out_of_memory |= !npuc_onnx_add_port(s->arena, &rest->inputs, name, &type);
         if (!holds(model_outputs, name))
-            s->out_of_memory |= !npuc_onnx_add_port(s->arena, &part->outputs, name, type);
+            s->out_of_memory |= !npuc_onnx_add_port(s->arena, &part->outputs, name, &type);
     }
 }
 

@@ -6,6 +6,10 @@
 #include "base/checked.h"
 #include "frontend/onnx/sources.h"
 
+enum {
+    SOFTMAX_UNITS = 36
+};
+
 /* Each row's units are a sum of multiples of these. */
 typedef struct work_row {
     const char *operators; /* each between spaces */
@@ -57,11 +61,13 @@ static uint64_t row_statistics(npuc_onnx_call *call)
     return 29 * elements_from(x, 1) / (uint64_t)npuc_max(x->type.dims[axis], 1);
 }
 
-/* Nearest costs 4 units for each result, linear 1. */
+/* Nearest costs 4 units for each result, linear 1, and cubic, with its four taps along each of two axes, 8.
+ */
 static uint64_t nearest_rounding(npuc_onnx_call *call)
 {
-    static const char *const modes[] = {"nearest", "linear", "bilinear", NULL};
-    return npuc_onnx_choice(call, "mode", modes) == 0 ? 3 * output_elements(call) : 0;
+    static const char *const modes[] = {"nearest", "linear", "bilinear", "cubic", NULL};
+    static const unsigned more[] = {3, 0, 0, 7};
+    return more[npuc_onnx_choice(call, "mode", modes)] * output_elements(call);
 }
 
 /* Every weight is used once for each step and sample. */
@@ -69,6 +75,39 @@ static uint64_t recurrent_products(npuc_onnx_call *call)
 {
     uint64_t rows = (uint64_t)npuc_type_product(&call->inputs[0]->type, 0, 2);
     return rows * (elements_from(call->inputs[1], 0) + elements_from(call->inputs[2], 0));
+}
+
+/* Of the matrix products and softmaxes that the operator has become. */
+static uint64_t built_work(npuc_onnx_call *call)
+{
+    uint64_t units = 0;
+    for (const npuc_node *node = call->builder->graph->last; node != NULL; node = node->previous) {
+        if (npuc_node_is_work(node) && node->sources.indices != call->builder->sources.indices)
+            break;
+        uint64_t results = elements_from(node, 0);
+        if (node->op == NPUC_OP_MATMUL)
+            units +=
+                results * elements_from(npuc_node_input(node, 0), npuc_node_input(node, 0)->type.rank - 1);
+        else if (node->op == NPUC_OP_SOFTMAX)
+            units += results * SOFTMAX_UNITS;
+    }
+    return units;
+}
+
+/* Of an operator whose result has a size that the data decide, or that says little about its work. */
+static uint64_t input_elements(npuc_onnx_call *call)
+{
+    return elements_from(call->inputs[0], 0);
+}
+
+static uint64_t score_elements(npuc_onnx_call *call)
+{
+    return elements_from(call->inputs[1], 0);
+}
+
+static uint64_t scored_classes(npuc_onnx_call *call)
+{
+    return SOFTMAX_UNITS * input_elements(call);
 }
 
 static const work_row amd_rows[] = {
@@ -89,7 +128,7 @@ static const work_row amd_rows[] = {
     {" Sqrt ", .per_output = 24},
     {" BatchNormalization ", .per_output = 31},
     {" Exp Pow ", .per_output = 32},
-    {" Softmax ", .per_output = 36},
+    {" Softmax ", .per_output = SOFTMAX_UNITS},
     {" Sin Cos ", .per_output = 39},
     {" Log ", .per_output = 43},
     {" Tanh ", .per_output = 76},
@@ -104,7 +143,7 @@ static const work_row our_rows[] = {
     {" Upsample ", .per_output = 1, .more = nearest_rounding},
     {" AveragePool LpPool ", .more = window_elements},
     {" Sigmoid Elu Selu Celu Swish LRN ", .per_output = 37},
-    {" Erf Gelu Softplus LogSoftmax Tan Sinh Cosh ", .per_output = 76},
+    {" Erf Gelu Softplus LogSoftmax Tan Sinh Cosh Asin Acos Atan Asinh Acosh Atanh ", .per_output = 76},
     {" Mish ", .per_output = 153},
     {" PRelu ThresholdedRelu Shrink ", .per_output = 2},
     {" Mod Softsign ", .per_output = 4},
@@ -113,6 +152,13 @@ static const work_row our_rows[] = {
     {" GlobalMaxPool ReduceProd ReduceL1 ReduceSumSquare ReduceLogSum ArgMax ArgMin Split ", .per_input = 1},
     {" ReduceLogSumExp ", .per_input = 36},
     {" LSTM GRU RNN ", .per_output = 76, .more = recurrent_products},
+    {" Einsum Attention FusedMatMul DFT STFT ", .per_output = 1, .more = built_work},
+    {" DeformConv ", .per_output = 1, .more = filter_products},
+    {" SkipLayerNormalization SkipSimplifiedLayerNormalization EmbedLayerNormalization ", .per_output = 8},
+    {" GridSample RoiAlign RotaryEmbedding AffineGrid ", .per_output = 4},
+    {" TopK NonZero Compress Unique Det GlobalLpPool Col2Im TfIdfVectorizer ", .more = input_elements},
+    {" NonMaxSuppression NegativeLogLikelihoodLoss ", .more = score_elements},
+    {" SoftmaxCrossEntropyLoss ", .more = scored_classes},
     {" Squeeze DepthToSpace ", .more = one_unit},
     {" Identity Dropout Shape Size If Constant "},
 };

@@ -27,6 +27,8 @@ bool npuc_onnx_add_port(npuc_arena *arena, npuc_onnx_ports *ports, const char *n
                 ONNX__TENSOR_SHAPE_PROTO__INIT};
     for (int axis = 0; axis < type->rank; axis++) {
         onnx__tensor_shape_proto__dimension__init(p->dim_list[axis] = &p->dims[axis]);
+        if (type->dims[axis] < 0) /* known only at run time */
+            continue;
         p->dims[axis].value_case = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE;
         p->dims[axis].dim_value = type->dims[axis];
     }

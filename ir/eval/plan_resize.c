@@ -4,9 +4,9 @@
 #include <math.h>
 
 #include "ir/eval/planner.h"
+#include "ir/eval/resize.h"
 
-/* In float32, as ONNX Runtime has it: which sample is nearest can depend on the rounding. */
-static float source_position(npuc_resize_mapping mapping, float position, float scale, float in, float out)
+float npuc_resize_source(npuc_resize_mapping mapping, float position, float scale, float in, float out)
 {
     float centre = (position + 0.5f) / scale;
     switch (mapping) {
@@ -25,7 +25,7 @@ static float source_position(npuc_resize_mapping mapping, float position, float 
     }
 }
 
-static bool takes_next(npuc_resize_mode mode, float weight)
+bool npuc_resize_takes_next(npuc_resize_mode mode, float weight)
 {
     return (mode == NPUC_RESIZE_CEIL && weight > 0) ||
            (mode == NPUC_RESIZE_ROUND_PREFER_CEIL && weight >= 0.5f) ||
@@ -34,13 +34,14 @@ static bool takes_next(npuc_resize_mode mode, float weight)
 
 npuc_sample npuc_resize_sample(const npuc_attrs *attrs, int axis, int64_t in, int64_t position)
 {
-    double at = source_position(attrs->resize.mapping, (float)position, (float)attrs->resize.scales.at[axis],
-                                (float)in, (float)attrs->resize.shape.at[axis]);
+    double at =
+        npuc_resize_source(attrs->resize.mapping, (float)position, (float)attrs->resize.scales.at[axis],
+                           (float)in, (float)attrs->resize.shape.at[axis]);
     at = fmin(fmax(at, 0), (double)(in - 1));
     npuc_sample sample = {(uint32_t)at, (float)(at - floor(at))};
     if (attrs->resize.mode == NPUC_RESIZE_LINEAR)
         return sample;
-    return (npuc_sample){sample.below + takes_next(attrs->resize.mode, sample.weight), 0};
+    return (npuc_sample){sample.below + npuc_resize_takes_next(attrs->resize.mode, sample.weight), 0};
 }
 
 static void plan_axis(npuc_planner *planner, const npuc_attrs *attrs, int axis, npuc_slot x, npuc_slot result)

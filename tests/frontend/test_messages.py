@@ -62,7 +62,7 @@ def test_invalid_node(op, inputs, attributes, message):
     ("op", "inputs", "attributes", "message"),
     [
         ("Conv", [IMAGE, FILTER], {"stride": [2, 2]}, "attribute 'stride' is not supported"),
-        ("Resize", [IMAGE, None, [1.0, 1, 2, 2]], {"mode": "cubic"}, "attribute 'mode' is 'cubic'"),
+        ("Resize", [IMAGE, None, [1.0, 1, 2, 2]], {"mode": "lanczos"}, "attribute 'mode' is 'lanczos'"),
         ("Cast", [IMAGE], {"to": TensorProto.FLOAT8E5M2}, "element type float8e5m2 is not supported"),
         ("Resize", [IMAGE, None, (4,)], {}, "input 'scales' depends on the model's input data"),
         ("Range", [0, 2**26 + 1, 1], {}, "needs a list of 67108865 positions; at most 67108864"),
@@ -76,10 +76,12 @@ def test_unsupported_node(op, inputs, attributes, message):
 def test_all_unknown_operators_are_named_once():
     model = Model()
     y = model.node("Frobnicate", model.input([2]), name="first", domain="com.example")
-    y = model.node("NonZero", model.node("Frobnicate", y, name="second", domain="com.example"), name="third")
+    y = model.node(
+        "Bernoulli", model.node("Frobnicate", y, name="second", domain="com.example"), name="third"
+    )
     assert (
         "operators 'Frobnicate' (domain com.example, first at node 'first'), "
-        "'NonZero' (domain ai.onnx, first at node 'third')\n"
+        "'Bernoulli' (domain ai.onnx, first at node 'third')\n"
     ) in refusal(model.build_untyped(y), status=UNSUPPORTED)
 
 
@@ -90,9 +92,11 @@ def test_qonnx_gets_advice():
 
 def test_an_output_that_is_not_computed_matters_only_if_it_is_read():
     model = Model()
-    values, indices = model.node("MaxPool", model.input(IMAGE), kernel_shape=[2, 2], outputs=2)
+    values, inverse = model.node(
+        "SimplifiedLayerNormalization", model.input(IMAGE), model.input([6]), outputs=2
+    )
     import_model(model.build_untyped(values))
-    assert "optional output of MaxPool" in refusal(model.build_untyped(indices), status=UNSUPPORTED)
+    assert "optional output of Simplified" in refusal(model.build_untyped(inverse), status=UNSUPPORTED)
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,75 @@ CASES = [
     (13, "LRN", [IMAGE], {"size": 3, "alpha": 0.5}),
     (21, "GroupNormalization", [IMAGE, (4,), (4,)], {"num_groups": 2}),
     (14, "CumSum", [(3, 11), 1], {"exclusive": 1, "reverse": 1}),
+    (13, "GlobalLpPool", [IMAGE], {"p": 3}),
+    (
+        18,
+        "LpPool",
+        [IMAGE],
+        {"kernel_shape": [3, 2], "strides": [3, 2], "ceil_mode": 1, "pads": [1, 0, 0, 1]},
+    ),
+    (
+        13,
+        "MaxPool",
+        [(2, 2, 5, 4, 3)],
+        {"kernel_shape": [3, 2, 2], "pads": [1] * 6, "storage_order": 1, "outputs": 2},
+    ),
+    (
+        13,
+        "MaxPool",
+        [IMAGE],
+        {"kernel_shape": [2, 3], "strides": [2, 2], "dilations": [2, 1], "ceil_mode": 1, "outputs": 2},
+    ),
+    (9, "TopK", [IMAGE], {"k": 3, "axis": 2, "outputs": 2}),
+    (13, "TopK", [np.arange(600).reshape(2, 300) * 7 % 23, [40]], {"largest": 0, "outputs": 2}),
+    (13, "Det", [(2, 3, 6, 6)], {}),
+    (13, "Det", [f32([[0, 1, 2], [0, 3, 4], [0, 5, 6]])], {}),
+    (13, "Einsum", [(2, 3, 4), (4, 5), (5, 2)], {"equation": "abc, cd, da -> db"}),
+    (13, "Einsum", [(2, 1, 3, 4), (2, 5, 4, 3)], {"equation": "...ij,...ja"}),
+    (13, "Einsum", [(3, 2, 3), (4,)], {"equation": "iji,k->kj"}),
+    (13, "GatherND", [IMAGE, [[[-1, 2]], [[0, -7]]]], {"batch_dims": 1}),
+    (18, "ScatterND", [IMAGE, [[1, -1], [1, 3], [0, 0]], (3, 7, 6)], {"reduction": "mul"}),
+    (13, "OneHot", [[[1, -1], [5, -9]], 4, f32([2, 3])], {"axis": 1}),
+    (13, "Unique", [[[2, 1], [0, 5], [2, 1], [0, 3]]], {"axis": 0, "sorted": 0, "outputs": 4}),
+    (20, "DFT", [(2, 5, 3, 2), 8, 1], {"inverse": 1}),
+    (17, "STFT", [(2, 40, 1), 3, (9,)], {}),
+    (
+        16,
+        "RoiAlign",
+        [IMAGE, f32([[0, 1, 9, 5], [-3, 2, 2, 2.5]]), [1, 0]],
+        {"output_height": 2, "output_width": 3},
+    ),
+    (10, "RoiAlign", [IMAGE, f32([[1, 1, 11, 9]]), [1]], {"spatial_scale": 0.5, "sampling_ratio": 2}),
+    (
+        19,
+        "DeformConv",
+        [IMAGE, (6, 2, 2, 3), (2, 24, 4, 4), (6,), (2, 12, 4, 4)],
+        {"group": 2, "offset_group": 2, "strides": [2, 1], "pads": [1, 0, 0, 0]},
+    ),
+    (
+        14,
+        "LSTM",
+        [(4, 3, 3), (2, 20, 3), (2, 20, 5), (2, 40), np.int32([4, 0, 2]), (2, 3, 5), (2, 3, 5)],
+        {"direction": "bidirectional", "input_forget": 1, "outputs": 3},
+    ),
+    (
+        14,
+        "LSTM",
+        [(4, 2, 3), (2, 20, 3), (2, 20, 5)],
+        {
+            "direction": "bidirectional",
+            "activations": ["HardSigmoid", "Softsign", "ScaledTanh", "Sigmoid", "Elu", "Affine"],
+            "activation_alpha": [0.3, 0.9, 0.7, 0.5],
+            "activation_beta": [0.4, 1.2, 0.1],
+        },
+    ),
+    (
+        14,
+        "GRU",
+        [(4, 2, 3), (1, 15, 3), (1, 15, 5), None, np.int32([3, 1])],
+        {"direction": "reverse", "activations": ["Sigmoid", "Relu"], "outputs": 2},
+    ),
+    (14, "RNN", [(4, 2, 3), (1, 5, 3), (1, 5, 5)], {"activations": ["LeakyRelu"], "activation_alpha": [0.2]}),
     (14, "RNN", [(4, 2, 3), (1, 5, 3), (1, 5, 5), (1, 10)], {"direction": "reverse"}),
     (14, "GRU", [(4, 2, 3), (2, 15, 3), (2, 15, 5), (2, 30)], {"direction": "bidirectional"}),
     (14, "GRU", [(4, 2, 3), (1, 15, 3), (1, 15, 5), (1, 30), None, (1, 2, 5)], {"linear_before_reset": 1}),
@@ -87,6 +156,35 @@ def test_every_small_pool(op, include):
             outputs.append(model.node(op, x, pads=pads, count_include_pad=include, **common))
         for mode in ["VALID", "SAME_UPPER", "SAME_LOWER"][: 3 if size >= stride else 1]:
             outputs.append(model.node(op, x, auto_pad=mode, count_include_pad=include, **common))
+    assert_matches_onnxruntime(model, *outputs)
+
+
+def test_every_kind_of_grid_sample():
+    model = Model(20)
+    x, grid = model.input([2, 3, 5, 4]), model.input([2, 6, 7, 2])
+    kinds = itertools.product(["linear", "nearest", "cubic"], ["zeros", "border", "reflection"], [0, 1])
+    outputs = [
+        model.node("GridSample", x, grid, mode=m, padding_mode=p, align_corners=a) for m, p, a in kinds
+    ]
+    assert_matches_onnxruntime(model, *outputs)
+
+
+def test_every_kind_of_filtered_resize():
+    model = Model(19)
+    x, outputs = model.input([1, 2, 11, 9]), []
+    mappings = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"]
+    for mapping, mode, antialias, exclude in itertools.product(mappings, ["linear", "cubic"], [0, 1], [0, 1]):
+        if antialias or mode == "cubic":
+            options = {
+                "coordinate_transformation_mode": mapping,
+                "antialias": antialias,
+                "exclude_outside": exclude,
+            }
+            outputs.append(model.node("Resize", x, None, None, [4, 13], axes=[2, 3], mode=mode, **options))
+    for mode in ["nearest", "linear", "cubic"]:
+        options = {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 7.0}
+        roi = f32([0, 0, -0.21, 0.13, 1, 1, 0.77, 1.3])
+        outputs.append(model.node("Resize", x, roi, None, [1, 2, 6, 12], mode=mode, **options))
     assert_matches_onnxruntime(model, *outputs)
 
 

@@ -41,7 +41,9 @@ def test_a_loop_and_its_reader_run_in_onnx_runtime_and_the_rest_is_offloaded(tmp
 
 
 def data_dependent_shape(model, y):
-    return [model.node("NonZero", model.node("Greater", model.input([2, 5]), 0.0)), y]
+    """npuc computes the positions, and ONNX Runtime joins them along the axis whose size the data decide."""
+    positions = model.node("NonZero", model.node("Greater", model.input([2, 5]), 0.0))
+    return [model.node("Concat", positions, positions, axis=1), positions, y]
 
 
 def layer_read_only_by_the_body(model, y):
@@ -54,7 +56,10 @@ def input_read_only_for_its_shape(model, y):
 
 
 def optional_output(model, y):
-    return [model.node("MaxPool", model.input([1, 1, 4, 4]), kernel_shape=[2, 2], outputs=2)[1], y]
+    return [
+        model.node("SimplifiedLayerNormalization", model.input([2, 4]), model.input([4]), outputs=2)[1],
+        y,
+    ]
 
 
 def quantized_weights_after_the_loop(model, y):

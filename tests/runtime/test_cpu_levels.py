@@ -67,7 +67,23 @@ def without_tuned_kernels(model):
     return [model.node("MaxPool", x, kernel_shape=[2, 1, 2]), y]
 
 
-MODELS = [quantized_network, float_network, unusual_numbers, without_tuned_kernels]
+
+def choices_by_value(model):
+    """The kernels whose work depends on the data. The core gives whole buffers, so every extent is summed away."""
+    node = model.node
+    x, boxes = model.input([1, 2, 9, 7]), model.input([1, 63, 4])
+    kept = node("NonMaxSuppression", boxes, node("Reshape", x, [1, 2, 63]), [20], [0.1], [0.0])
+    regions = node("CumSum", node("Abs", node("Squeeze", boxes, [0])), 1)
+    return [
+        node("ReduceSum", node("Mul", kept, kept), [0]),
+        *node("TopK", x, [4], axis=2, outputs=2),
+        node("RoiAlign", x, regions, np.zeros(63, np.int64), output_height=2),
+        node("ScatterElements", x, model.rng.integers(0, 9, [1, 2, 9, 7]), x, axis=2, reduction="add"),
+        node("Asinh", node("Atan", x)),
+    ]
+
+
+MODELS = [quantized_network, float_network, unusual_numbers, without_tuned_kernels, choices_by_value]
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,7 @@ from support import ROOT, tool
 from support.onnx_models import open_session, run_onnxruntime, with_unsigned_weights
 
 BAD_INPUT, UNSUPPORTED = 1, 3
+PACKED = ("int2", "uint2", "int4", "uint4")
 ONNX_TESTS = Path(onnx.__file__).parent / "backend" / "test" / "data"
 
 
@@ -42,7 +43,7 @@ def evaluate(model, inputs, shapes=()):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for index, array in enumerate(inputs):
-            widened = array.astype(np.int8) if array.dtype.name in ("int4", "uint4") else array
+            widened = array.astype(np.int8) if array.dtype.name in PACKED else array
             (folder / f"input_{index}").write_bytes(widened.tobytes())
         options = [word for shape in shapes for word in ("--shape", shape)]
         types = import_model(model, *options, "--run", folder).stdout.split()
@@ -52,7 +53,7 @@ def evaluate(model, inputs, shapes=()):
 def _read(path, type_text):
     name, dims = re.fullmatch(r"(\w+)\[(.*)\]", type_text).groups()
     dtype = np.dtype(getattr(ml_dtypes, name, name))
-    stored = np.frombuffer(path.read_bytes(), np.int8 if name in ("int4", "uint4") else dtype)
+    stored = np.frombuffer(path.read_bytes(), np.int8 if name in PACKED else dtype)
     return stored.astype(dtype).reshape([int(size) for size in dims.split(",") if size])
 
 

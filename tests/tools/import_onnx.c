@@ -67,8 +67,12 @@ static npuc_status run(session *s, const char *folder)
     for (size_t i = 0; i < graph->outputs.count; i++)
         outputs[i] = npuc_arena_alloc(&s->arena, npuc_type_bytes(&graph->outputs.items[i]->type), 1);
     NPUC_TRY(npuc_evaluate_graph(graph, inputs, outputs, NULL, &s->err));
-    for (size_t i = 0; i < graph->outputs.count; i++) {
-        const npuc_type *type = &graph->outputs.items[i]->type;
+    for (size_t i = 0, count = npuc_graph_model_outputs(graph); i < count; i++) {
+        npuc_type *type = &graph->outputs.items[i]->type;
+        for (size_t j = 0; j < graph->extents.count; j++)
+            if (graph->extents.items[j].output == i)
+                type->dims[graph->extents.items[j].axis] =
+                    npuc_element_integer(outputs[count + j], NPUC_I64, 0);
         printf("%s\n", npuc_type_format(type).text);
         NPUC_TRY(npuc_file_write(npuc_arena_printf(&s->arena, "%s/output_%zu", folder, i),
                                  (npuc_bytes){outputs[i], npuc_type_bytes(type)}, &s->err));

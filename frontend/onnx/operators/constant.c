@@ -2,6 +2,8 @@
 #include <math.h>
 
 #include "base/checked.h"
+#include "frontend/onnx/algebra.h"
+#include "frontend/onnx/extents.h"
 #include "frontend/onnx/operators/families.h"
 #include "frontend/onnx/tensor.h"
 
@@ -56,32 +58,37 @@ static int64_t read_position(npuc_onnx_call *call, const char *name, int64_t fal
 
 npuc_node *npuc_onnx_shape(npuc_onnx_call *call)
 {
+    npuc_builder *builder = call->builder;
+    const npuc_node *x = call->inputs[0];
     int64_t start = read_position(call, "start", 0), end = read_position(call, "end", NPUC_MAX_RANK);
-    size_t count = (size_t)npuc_max(end - start, 0);
-    int64_t *dims = npuc_builder_alloc(call->builder, count, sizeof *dims);
-    for (size_t i = 0; dims != NULL && i < count; i++)
-        dims[i] = call->inputs[0]->type.dims[start + (int64_t)i];
-    return build_list(call->builder, NPUC_I64, count, dims);
+    npuc_ints dims = {0};
+    for (int64_t axis = start; axis < end; axis++)
+        dims.at[dims.count++] = x->type.dims[axis];
+    npuc_onnx_extent extent = npuc_onnx_extent_of(call->scope, x);
+    if (extent.count == NULL || extent.axis < start || extent.axis >= end)
+        return list(builder, dims);
+    npuc_node *sizes[NPUC_MAX_RANK];
+    for (int i = 0; i < dims.count; i++)
+        sizes[i] = flatten(builder, npuc_onnx_size_of_axis(call->scope, x, (int)start + i));
+    return npuc_compose(builder, NPUC_OP_CONCAT, NULL, sizes, (size_t)dims.count);
 }
 
 npuc_node *npuc_onnx_size(npuc_onnx_call *call)
 {
-    return npuc_build_scalar(call->builder, NPUC_I64, 0, (double)npuc_type_elements(&call->inputs[0]->type));
-}
-
-static double read_number(npuc_onnx_call *call, size_t index, const char *name)
-{
-    if (npuc_type_elements(&call->inputs[index]->type) != 1)
-        npuc_onnx_invalid(call, "input '%s' must have one element", name);
-    const npuc_node *value = npuc_onnx_static(call, call->inputs[index], name);
-    return value != NULL ? npuc_element_real(value->data, value->type.dtype, 0) : 1;
+    const npuc_node *x = call->inputs[0];
+    npuc_onnx_extent extent = npuc_onnx_extent_of(call->scope, x);
+    if (extent.count == NULL)
+        return npuc_build_scalar(call->builder, NPUC_I64, 0, (double)elements(x));
+    int64_t each = elements(x) / dim(x, extent.axis);
+    return times(call->builder, npuc_onnx_size_of_axis(call->scope, x, extent.axis), (double)each);
 }
 
 npuc_node *npuc_onnx_range(npuc_onnx_call *call)
 {
     npuc_builder *builder = call->builder;
-    double start = read_number(call, 0, "start"), limit = read_number(call, 1, "limit");
-    double delta = read_number(call, 2, "delta");
+    double start = npuc_onnx_number(call, "start", call->inputs[0]),
+           limit = npuc_onnx_number(call, "limit", call->inputs[1]);
+    double delta = npuc_onnx_number(call, "delta", call->inputs[2]);
     double count = delta != 0 ? ceil((limit - start) / delta) : NAN;
     if (!(count <= NPUC_MAX_ELEMENTS))
         return npuc_onnx_invalid(call, "a range from %g to %g in steps of %g is endless or too long", start,
@@ -92,13 +99,14 @@ npuc_node *npuc_onnx_range(npuc_onnx_call *call)
     return npuc_compose_folded(builder, npuc_build_binary(builder, NPUC_BINARY_ADD, steps, call->inputs[0]));
 }
 
-/* Only the branch that is taken is read, so the other may hold anything. */
-npuc_node *npuc_onnx_if(npuc_onnx_call *call)
+npuc_node *npuc_onnx_eye_like(npuc_onnx_call *call)
 {
-    const char *name = read_number(call, 0, "cond") != 0 ? "then_branch" : "else_branch";
-    const Onnx__AttributeProto *branch = npuc_onnx_attribute(call, name, NPUC_ONNX_KIND(GRAPH));
-    if (branch == NULL || branch->g == NULL)
-        return npuc_onnx_invalid(call, "attribute '%s' is missing", name);
-    npuc_onnx_inline_graph(call, branch->g);
-    return call->outputs[0];
+    npuc_builder *b = call->builder;
+    const npuc_node *like = call->inputs[0];
+    if (!npuc_onnx_require_shape(call, "input", like, INTS(-1, -1)) ||
+        !npuc_onnx_require_extent(call, like, -1))
+        return NULL;
+    npuc_node *rows = plus(b, npuc_compose_iota(b, dim(like, 0), 0, 2), (double)npuc_onnx_int(call, "k", 0));
+    npuc_node *on_diagonal = equal(b, rows, npuc_compose_iota(b, dim(like, 1), 1, 2));
+    return cast(b, on_diagonal, npuc_onnx_dtype_attribute(call, "dtype", like->type.dtype));
 }

@@ -104,3 +104,33 @@ npuc_node *npuc_onnx_tan(npuc_onnx_call *call)
     npuc_node *cosine = npuc_compose_function(call->builder, NPUC_UNARY_COS, call->inputs[0]);
     return npuc_build_binary(call->builder, NPUC_BINARY_DIV, sine, cosine);
 }
+
+npuc_node *npuc_onnx_bit_shift(npuc_onnx_call *call)
+{
+    static const char *const directions[] = {"LEFT", "RIGHT", NULL};
+    if (!npuc_onnx_has(call, "direction"))
+        return npuc_onnx_invalid(call, "attribute 'direction' is missing");
+    call->variant = NPUC_BINARY_SHIFT_LEFT + npuc_onnx_choice(call, "direction", directions);
+    return npuc_onnx_binary(call);
+}
+
+npuc_node *npuc_onnx_bit_cast(npuc_onnx_call *call)
+{
+    npuc_onnx_count(call, "to");
+    npuc_dtype to = npuc_onnx_dtype_attribute(call, "to", NPUC_F32);
+    /* A bool may hold only 0 and 1. */
+    npuc_node *x = npuc_compose(call->builder, NPUC_OP_BITCAST,
+                                &(npuc_attrs){.to = to == NPUC_BOOL ? NPUC_U8 : to}, call->inputs, 1);
+    return npuc_compose_cast(call->builder, x, to);
+}
+
+npuc_node *npuc_onnx_binarizer(npuc_onnx_call *call)
+{
+    npuc_builder *builder = call->builder;
+    npuc_node *x = call->inputs[0];
+    npuc_node *wide =
+        npuc_compose_cast(builder, x, npuc_dtype_is_float(x->type.dtype) ? x->type.dtype : NPUC_F64);
+    npuc_node *threshold = npuc_compose_scalar(builder, wide, npuc_onnx_float(call, "threshold", 0));
+    return npuc_build_cast(builder, npuc_build_binary(builder, NPUC_BINARY_LESS, threshold, wide),
+                           x->type.dtype);
+}

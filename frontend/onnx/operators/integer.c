@@ -54,3 +54,11 @@ npuc_node *npuc_onnx_dynamic_quantize_matmul(npuc_onnx_call *call)
     call->inputs[0] = npuc_onnx_quantize(call, call->inputs[0], a, NPUC_U8);
     return multiply_to_float(call, a, b, call->inputs[4]);
 }
+
+npuc_node *npuc_onnx_integer_product(npuc_onnx_call *call, npuc_node *a, npuc_quantization a_how,
+                                     npuc_node *b, npuc_quantization b_how, npuc_node *bias)
+{
+    npuc_onnx_call product = *call;
+    product.inputs = (npuc_node *[]){a, b, NULL};
+    return npuc_onnx_ok(call) ? multiply_to_float(&product, a_how, b_how, bias) : NULL;
+}

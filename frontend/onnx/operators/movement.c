@@ -150,3 +150,23 @@ npuc_node *npuc_onnx_tile(npuc_onnx_call *call)
     }
     return x;
 }
+
+npuc_node *npuc_onnx_center_crop_pad(npuc_onnx_call *call)
+{
+    npuc_node *x = call->inputs[0];
+    int rank = x->type.rank;
+    npuc_ints sizes = npuc_onnx_ints(call, "shape", call->inputs[1]);
+    npuc_ints axes = npuc_onnx_has(call, "axes") ? npuc_onnx_ints(call, "axes", NULL) : npuc_ints_iota(rank);
+    axes = npuc_onnx_axes(call, axes, rank);
+    if (sizes.count != axes.count || !npuc_onnx_ok(call))
+        return npuc_onnx_invalid(call, "'shape' has %d entries; expected %d", sizes.count, axes.count);
+    npuc_ints before = npuc_ints_filled(rank, 0), after = before;
+    for (int i = 0; i < axes.count && x != NULL; i++) {
+        int axis = (int)axes.at[i];
+        int64_t growth = npuc_clamp(sizes.at[i], -1, INT64_MAX / 2) - x->type.dims[axis];
+        before.at[axis] = growth / 2;
+        after.at[axis] = growth - growth / 2;
+        x = crop(call, x, axis, &before.at[axis], &after.at[axis]);
+    }
+    return npuc_compose_zero_pad(call->builder, x, before, after);
+}

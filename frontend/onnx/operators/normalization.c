@@ -1,12 +1,7 @@
 /* Normalizations, spelt out as reductions and arithmetic. Statistics of 16-bit floats are taken in float32.
  */
+#include "frontend/onnx/algebra.h"
 #include "frontend/onnx/operators/families.h"
-
-static npuc_node *widen(npuc_builder *builder, npuc_node *x)
-{
-    bool is_half = x != NULL && (x->type.dtype == NPUC_F16 || x->type.dtype == NPUC_BF16);
-    return is_half ? npuc_build_cast(builder, x, NPUC_F32) : x;
-}
 
 static npuc_node *narrow(npuc_onnx_call *call, npuc_node *result)
 {
@@ -41,7 +36,8 @@ static npuc_node *scale_and_shift(npuc_builder *builder, npuc_node *x, npuc_node
 
 static npuc_node *deviation(npuc_onnx_call *call, npuc_node *variance)
 {
-    float epsilon = npuc_onnx_float(call, "epsilon", 1e-5f);
+    bool is_standard = *npuc_onnx_domain(call->proto->domain) == '\0';
+    float epsilon = npuc_onnx_float(call, "epsilon", is_standard ? 1e-5f : 1e-12f);
     return npuc_compose_function(call->builder, NPUC_UNARY_SQRT,
                                  npuc_compose_with(call->builder, NPUC_BINARY_ADD, variance, epsilon));
 }
@@ -152,6 +148,19 @@ npuc_node *npuc_onnx_rms_normalization(npuc_onnx_call *call)
     npuc_node *x = widen(builder, call->inputs[0]), *scale = call->inputs[1];
     x = npuc_build_binary(builder, NPUC_BINARY_DIV, x, deviation(call, mean_square(builder, x, &axes)));
     return scale_and_shift(builder, npuc_compose_cast(builder, x, scale->type.dtype), scale, NULL);
+}
+
+npuc_node *npuc_onnx_normalize_rows(npuc_onnx_call *call, npuc_node *x, npuc_node *scale, npuc_node *shift,
+                                    bool centres)
+{
+    npuc_builder *builder = call->builder;
+    if (x == NULL)
+        return NULL;
+    npuc_ints axes = {1, {x->type.rank - 1}};
+    npuc_node *wide = widen(builder, x);
+    wide = centres ? standardize(call, wide, axes).result
+                   : divide(builder, wide, deviation(call, mean_square(builder, wide, &axes)));
+    return scale_and_shift(builder, cast(builder, wide, x->type.dtype), scale, shift);
 }
 
 npuc_node *npuc_onnx_lp_normalization(npuc_onnx_call *call)

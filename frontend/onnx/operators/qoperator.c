@@ -36,14 +36,34 @@ static npuc_node *dequantize_bias(npuc_onnx_call *call, npuc_node *bias, npuc_no
     return npuc_onnx_dequantize(call, bias, (npuc_quantization){scale, .axis = -1});
 }
 
+/* Moves the channels of a tensor that has them last to axis 1, or back. */
+static npuc_node *move_channels(npuc_onnx_call *call, npuc_node *x, bool to_front)
+{
+    if (x == NULL || x->type.rank < 3 ||
+        npuc_onnx_int(call, "channels_last", call->variant == NPUC_ONNX_NHWC) == 0)
+        return x;
+    npuc_ints perm = npuc_ints_iota(x->type.rank);
+    for (int axis = 1; axis < perm.count; axis++)
+        perm.at[axis] = axis == 1 ? perm.count - 1 : axis - 1;
+    perm = to_front ? perm : npuc_ints_invert(&perm);
+    return npuc_build_transpose(call->builder, x, &perm);
+}
+
+npuc_node *npuc_onnx_nhwc_max_pool(npuc_onnx_call *call)
+{
+    call->inputs[0] = move_channels(call, call->inputs[0], true);
+    return npuc_onnx_ok(call) ? move_channels(call, npuc_onnx_max_pool(call), false) : NULL;
+}
+
 npuc_node *npuc_onnx_qlinear_conv(npuc_onnx_call *call)
 {
     npuc_quantization result = quantization_at(call, 6, 1);
+    call->inputs[0] = move_channels(call, call->inputs[0], true);
     npuc_node *x = dequantize_at(call, 0, 1), *weights = dequantize_at(call, 3, 0);
     npuc_node *bias = dequantize_bias(call, call->inputs[8], call->inputs[1], call->inputs[4]);
     if (!replace_inputs(call, 3, x, weights, bias))
         return NULL;
-    return npuc_onnx_quantize(call, npuc_onnx_conv(call), result, NPUC_U8);
+    return move_channels(call, npuc_onnx_quantize(call, npuc_onnx_conv(call), result, NPUC_U8), false);
 }
 
 npuc_node *npuc_onnx_qlinear_matmul(npuc_onnx_call *call)
@@ -109,18 +129,6 @@ npuc_node *npuc_onnx_qlinear_concat(npuc_onnx_call *call)
     for (size_t i = 0; i < call->input_count; i++)
         call->inputs[i] = dequantize_at(call, 2 + 3 * i, 1);
     return npuc_onnx_ok(call) ? npuc_onnx_quantize(call, npuc_onnx_concat(call), result, NPUC_U8) : NULL;
-}
-
-/* Moves the channels of a tensor that has them last to axis 1, or back. */
-static npuc_node *move_channels(npuc_onnx_call *call, npuc_node *x, bool to_front)
-{
-    if (x == NULL || x->type.rank < 3 || npuc_onnx_int(call, "channels_last", 0) == 0)
-        return x;
-    npuc_ints perm = npuc_ints_iota(x->type.rank);
-    for (int axis = 1; axis < perm.count; axis++)
-        perm.at[axis] = axis == 1 ? perm.count - 1 : axis - 1;
-    perm = to_front ? perm : npuc_ints_invert(&perm);
-    return npuc_build_transpose(call->builder, x, &perm);
 }
 
 static npuc_node *wrap_unary(npuc_onnx_call *call, npuc_onnx_importer *import)

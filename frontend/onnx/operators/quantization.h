@@ -36,4 +36,8 @@ npuc_node *npuc_onnx_centre(npuc_onnx_call *call, npuc_node *x, npuc_quantizatio
 /* The uint8 quantization that covers the values of x and 0, computed when the model runs. */
 npuc_quantization npuc_onnx_fit_quantization(npuc_onnx_call *call, npuc_node *x);
 
+/* integer.c: the real matrix product of two quantized tensors, summed in int32. The bias may be NULL. */
+npuc_node *npuc_onnx_integer_product(npuc_onnx_call *call, npuc_node *a, npuc_quantization a_how,
+                                     npuc_node *b, npuc_quantization b_how, npuc_node *bias);
+
 #endif

@@ -1,9 +1,9 @@
-/* RNN, GRU and LSTM with their default activations, unrolled over the static length of the sequence. */
+/* RNN, GRU and LSTM, unrolled over the static length of the sequence. */
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
-#include "frontend/onnx/operators/families.h"
+#include "frontend/onnx/algebra.h"
+#include "frontend/onnx/operators/quantization.h"
 
 enum {
     MAX_STEPS = 2048 /* Each step takes about 25 nodes. */
@@ -17,104 +17,107 @@ enum {
     SEQUENCE_LENS,
     INITIAL_H,
     INITIAL_C,
-    P
+    P,
+    W_SCALE, /* of DynamicQuantizeLSTM; each is followed by its zero point */
+    R_SCALE = W_SCALE + 2
 };
 
 /* One direction. Matrices have a row for each sample, and their columns hold the gates one after another. */
 typedef struct cell {
+    npuc_onnx_call *call;
     npuc_builder *builder;
+    int direction;
     int64_t size; /* of the hidden state */
     float clip;
-    bool linear_before_reset;
+    bool linear_before_reset, couples_input_and_forget;
+    npuc_onnx_activation
+        activations[3];        /* of the gates, the candidate and the result; an RNN has the first */
     npuc_node *weights, *bias; /* those that apply to the hidden state; the bias may be NULL */
     npuc_node *peepholes;      /* may be NULL */
     npuc_node *hidden, *memory;
 } cell;
-
-static npuc_node *add(const cell *unit, npuc_node *a, npuc_node *b)
-{
-    return npuc_build_binary(unit->builder, NPUC_BINARY_ADD, a, b);
-}
-
-static npuc_node *multiply(const cell *unit, npuc_node *a, npuc_node *b)
-{
-    return npuc_build_binary(unit->builder, NPUC_BINARY_MUL, a, b);
-}
 
 static npuc_node *gates_of(const cell *unit, npuc_node *x, int axis, int first, int count)
 {
     return npuc_compose_slice(unit->builder, x, axis, first * unit->size, count * unit->size);
 }
 
-static npuc_node *activate(const cell *unit, npuc_unary function, npuc_node *x)
+/* x[index] */
+static npuc_node *entry(npuc_builder *builder, npuc_node *x, int64_t index)
+{
+    return x != NULL ? reshape(builder, slice(builder, x, 0, index, 1), npuc_shape_without(&x->type, 1))
+                     : NULL;
+}
+
+static npuc_node *activate(const cell *unit, int which, npuc_node *x)
 {
     if (isfinite(unit->clip))
         x = npuc_build_unary(unit->builder, NPUC_UNARY_CLAMP, x, -unit->clip, unit->clip);
-    return npuc_compose_function(unit->builder, function, x);
+    return npuc_onnx_activate(unit->builder, &unit->activations[which], x);
 }
 
-static npuc_node *project(npuc_builder *builder, npuc_node *x, npuc_node *weights, npuc_node *bias)
+/* Quantized weights, whose scale is the input `scale`, come transposed, and x is quantized to match them. */
+static npuc_node *project(const cell *unit, npuc_node *x, npuc_node *weights, npuc_node *bias, size_t scale)
 {
-    return npuc_compose(builder, NPUC_OP_MATMUL, &(npuc_attrs){.transpose_b = true},
-                        (npuc_node *[]){x, weights, bias}, bias != NULL ? 3 : 2);
+    npuc_onnx_call *call = unit->call;
+    if (call->inputs[scale] == NULL || x == NULL)
+        return npuc_compose(unit->builder, NPUC_OP_MATMUL, &(npuc_attrs){.transpose_b = true},
+                            (npuc_node *[]){x, weights, bias}, bias != NULL ? 3 : 2);
+    npuc_quantization how = {entry(unit->builder, call->inputs[scale], unit->direction)};
+    how.zero_point = entry(unit->builder, call->inputs[scale + 1], unit->direction);
+    npuc_quantization fitted = npuc_onnx_fit_quantization(call, x);
+    return npuc_onnx_integer_product(call, npuc_onnx_quantize(call, x, fitted, NPUC_U8), fitted, weights, how,
+                                     bias);
 }
 
 static npuc_node *lstm_gate(const cell *unit, npuc_node *sums, int index)
 {
     npuc_node *sum = gates_of(unit, sums, 1, index, 1);
     if (unit->peepholes != NULL)
-        sum = add(unit, sum, multiply(unit, unit->memory, gates_of(unit, unit->peepholes, 0, index, 1)));
-    return activate(unit, NPUC_UNARY_SIGMOID, sum);
+        sum = add(unit->builder, sum,
+                  multiply(unit->builder, unit->memory, gates_of(unit, unit->peepholes, 0, index, 1)));
+    return activate(unit, 0, sum);
 }
 
 /* The gates are input, output, forget and cell. */
 static void step_lstm(cell *unit, npuc_node *from_input, npuc_node *from_hidden)
 {
-    npuc_node *sums = add(unit, from_input, from_hidden);
-    npuc_node *kept = multiply(unit, lstm_gate(unit, sums, 2), unit->memory);
-    npuc_node *candidate = activate(unit, NPUC_UNARY_TANH, gates_of(unit, sums, 1, 3, 1));
-    unit->memory = add(unit, kept, multiply(unit, lstm_gate(unit, sums, 0), candidate));
-    npuc_node *squashed = npuc_compose_function(unit->builder, NPUC_UNARY_TANH, unit->memory);
-    unit->hidden = multiply(unit, lstm_gate(unit, sums, 1), squashed);
+    npuc_builder *b = unit->builder;
+    npuc_node *sums = add(b, from_input, from_hidden), *input = lstm_gate(unit, sums, 0);
+    npuc_node *forget = unit->couples_input_and_forget ? taken_from(b, input, 1) : lstm_gate(unit, sums, 2);
+    npuc_node *kept = multiply(b, forget, unit->memory);
+    unit->memory = add(b, kept, multiply(b, input, activate(unit, 1, gates_of(unit, sums, 1, 3, 1))));
+    npuc_node *squashed = npuc_onnx_activate(b, &unit->activations[2], unit->memory);
+    unit->hidden = multiply(b, lstm_gate(unit, sums, 1), squashed);
 }
 
 /* The gates are update, reset and hidden. */
 static void step_gru(cell *unit, npuc_node *from_input, npuc_node *from_hidden)
 {
     npuc_node *gates = gates_of(unit, from_input, 1, 0, 2);
-    gates = activate(unit, NPUC_UNARY_SIGMOID, add(unit, gates, gates_of(unit, from_hidden, 1, 0, 2)));
+    gates = activate(unit, 0, add(unit->builder, gates, gates_of(unit, from_hidden, 1, 0, 2)));
     npuc_node *update = gates_of(unit, gates, 1, 0, 1), *reset = gates_of(unit, gates, 1, 1, 1), *past;
     if (unit->linear_before_reset) {
-        past = multiply(unit, reset, gates_of(unit, from_hidden, 1, 2, 1));
+        past = multiply(unit->builder, reset, gates_of(unit, from_hidden, 1, 2, 1));
     } else {
         npuc_node *weights = gates_of(unit, unit->weights, 0, 2, 1),
                   *bias = gates_of(unit, unit->bias, 0, 2, 1);
-        past = project(unit->builder, multiply(unit, reset, unit->hidden), weights, bias);
+        past = project(unit, multiply(unit->builder, reset, unit->hidden), weights, bias, R_SCALE);
     }
-    npuc_node *candidate =
-        activate(unit, NPUC_UNARY_TANH, add(unit, gates_of(unit, from_input, 1, 2, 1), past));
+    npuc_node *candidate = activate(unit, 1, add(unit->builder, gates_of(unit, from_input, 1, 2, 1), past));
     npuc_node *change = npuc_build_binary(unit->builder, NPUC_BINARY_SUB, unit->hidden, candidate);
-    unit->hidden = add(unit, candidate, multiply(unit, update, change));
+    unit->hidden = add(unit->builder, candidate, multiply(unit->builder, update, change));
 }
 
 static void step(cell *unit, int kind, npuc_node *from_input)
 {
-    npuc_node *from_hidden = project(unit->builder, unit->hidden, unit->weights, unit->bias);
+    npuc_node *from_hidden = project(unit, unit->hidden, unit->weights, unit->bias, R_SCALE);
     if (kind == NPUC_ONNX_LSTM)
         step_lstm(unit, from_input, from_hidden);
     else if (kind == NPUC_ONNX_GRU)
         step_gru(unit, from_input, from_hidden);
     else
-        unit->hidden = activate(unit, NPUC_UNARY_TANH, add(unit, from_input, from_hidden));
-}
-
-/* x[index] */
-static npuc_node *entry(npuc_builder *builder, npuc_node *x, int64_t index)
-{
-    if (x == NULL)
-        return NULL;
-    return npuc_compose_reshape(builder, npuc_compose_slice(builder, x, 0, index, 1),
-                                npuc_shape_without(&x->type, 1));
+        unit->hidden = activate(unit, 0, add(unit->builder, from_input, from_hidden));
 }
 
 /* Joins the parts along a new axis. */
@@ -131,11 +134,32 @@ static npuc_node *stack(npuc_builder *builder, npuc_node **parts, int64_t count,
                : npuc_compose(builder, NPUC_OP_CONCAT, &(npuc_attrs){.axis = axis}, parts, (size_t)count);
 }
 
+static int64_t hidden_size(const npuc_onnx_call *call)
+{
+    return dim(call->inputs[R], call->inputs[R_SCALE] != NULL ? 1 : 2);
+}
+
+/* The attribute lists those of each direction in turn, and each takes the next parameters if it has any. */
+static void read_activations(npuc_onnx_call *call, cell *unit)
+{
+    size_t count = call->variant == NPUC_ONNX_RNN ? 1 : (size_t)call->variant - 1;
+    for (size_t i = 0; i < count; i++)
+        unit->activations[i].function = count > 1 && i == 0 ? NPUC_UNARY_SIGMOID : NPUC_UNARY_TANH;
+    const Onnx__AttributeProto *names = npuc_onnx_attribute(call, "activations", NPUC_ONNX_KIND(STRINGS));
+    npuc_onnx_reals alphas = npuc_onnx_real_list(call, "activation_alpha"),
+                    betas = npuc_onnx_real_list(call, "activation_beta");
+    for (size_t i = 0; names != NULL && i < names->n_strings && i < count * (size_t)(unit->direction + 1);
+         i++)
+        unit->activations[i % count] = npuc_onnx_find_activation(call, names->strings[i], &alphas, &betas);
+}
+
 static cell make_cell(npuc_onnx_call *call, int direction)
 {
     npuc_builder *builder = call->builder;
     const npuc_type *x = &call->inputs[X]->type;
-    cell unit = {.builder = builder, .size = call->inputs[R]->type.dims[2]};
+    cell unit = {call, builder, direction, hidden_size(call)};
+    read_activations(call, &unit);
+    unit.couples_input_and_forget = npuc_onnx_int(call, "input_forget", 0) != 0;
     unit.clip = npuc_onnx_float(call, "clip", INFINITY);
     unit.linear_before_reset = npuc_onnx_int(call, "linear_before_reset", 0) != 0;
     unit.weights = entry(builder, call->inputs[R], direction);
@@ -150,70 +174,69 @@ static cell make_cell(npuc_onnx_call *call, int direction)
     return unit;
 }
 
-/* Returns the hidden state of every step, and leaves the last state in the cell. */
-static npuc_node *run(npuc_onnx_call *call, cell *unit, int direction, bool backwards)
+/* As a column; NULL if every sample is known to take all the steps. */
+static npuc_node *read_lengths(npuc_onnx_call *call)
 {
-    npuc_builder *builder = call->builder;
-    int64_t steps = call->inputs[X]->type.dims[0];
-    npuc_node *bias = gates_of(unit, entry(builder, call->inputs[B], direction), 0, 0, call->variant);
+    npuc_node *lengths = npuc_compose_folded(call->builder, call->inputs[SEQUENCE_LENS]);
+    bool all_full = lengths == NULL || npuc_node_is_constant(lengths);
+    for (int64_t i = 0; all_full && i < elements(lengths); i++)
+        all_full =
+            npuc_element_real(lengths->data, lengths->type.dtype, i) == (double)dim(call->inputs[X], 0);
+    return all_full ? NULL : npuc_compose_along(call->builder, lengths, 0, 2);
+}
+
+/* Returns the hidden state of every step, and leaves the last state in the cell. After the end of its
+ * sequence a sample keeps its state and gives zeros. */
+static npuc_node *run(npuc_onnx_call *call, cell *unit, bool backwards)
+{
+    npuc_builder *b = call->builder;
+    int64_t steps = dim(call->inputs[X], 0);
+    npuc_node *bias = gates_of(unit, entry(b, call->inputs[B], unit->direction), 0, 0, call->variant);
     npuc_node *from_inputs =
-        project(builder, call->inputs[X], entry(builder, call->inputs[W], direction), bias);
-    npuc_node **states = npuc_builder_alloc(builder, (size_t)steps, sizeof(npuc_node *));
+        project(unit, call->inputs[X], entry(b, call->inputs[W], unit->direction), bias, W_SCALE);
+    npuc_node *lengths = read_lengths(call),
+              **states = npuc_builder_alloc(b, (size_t)steps, sizeof(npuc_node *));
     if (states == NULL)
         return NULL;
     for (int64_t i = 0; i < steps; i++) {
         int64_t time = backwards ? steps - 1 - i : i;
-        step(unit, call->variant, entry(builder, from_inputs, time));
+        npuc_node *hidden = unit->hidden, *memory = unit->memory;
+        step(unit, call->variant, entry(b, from_inputs, time));
         states[time] = unit->hidden;
+        if (lengths == NULL)
+            continue;
+        npuc_node *goes_on = less(b, npuc_compose_scalar(b, lengths, (double)time), lengths);
+        states[time] = or_else(b, goes_on, unit->hidden, 0);
+        unit->hidden = npuc_compose_select(b, goes_on, unit->hidden, hidden);
+        unit->memory = npuc_compose_select(b, goes_on, unit->memory, memory);
     }
-    return stack(builder, states, steps, 0);
-}
-
-static void require_shape(npuc_onnx_call *call, size_t index, const char *name, npuc_type wanted)
-{
-    const npuc_node *input = call->inputs[index];
-    wanted.dtype = call->inputs[X]->type.dtype;
-    if (input != NULL && !npuc_type_equal(&input->type, &wanted))
-        npuc_onnx_invalid(call, "input '%s' is %s; expected %s", name, npuc_type_format(&input->type).text,
-                          npuc_type_format(&wanted).text);
+    if (lengths != NULL) { /* In ONNX Runtime an empty sequence ends in zeros, whatever its first state. */
+        npuc_node *has_steps = cast(b, lengths, NPUC_BOOL);
+        unit->hidden = or_else(b, has_steps, unit->hidden, 0);
+        unit->memory = or_else(b, has_steps, unit->memory, 0);
+    }
+    return stack(b, states, steps, 0);
 }
 
 static void check_shapes(npuc_onnx_call *call, int directions)
 {
-    const npuc_type *x = &call->inputs[X]->type, *r = &call->inputs[R]->type;
-    int64_t size = r->rank == 3 ? r->dims[2] : 0, columns = call->variant * size;
-    require_shape(call, R, "R", (npuc_type){.rank = 3, .dims = {directions, columns, size}});
-    require_shape(call, W, "W", (npuc_type){.rank = 3, .dims = {directions, columns, x->dims[2]}});
-    require_shape(call, B, "B", (npuc_type){.rank = 2, .dims = {directions, 2 * columns}});
-    require_shape(call, INITIAL_H, "initial_h",
-                  (npuc_type){.rank = 3, .dims = {directions, x->dims[1], size}});
-    require_shape(call, INITIAL_C, "initial_c",
-                  (npuc_type){.rank = 3, .dims = {directions, x->dims[1], size}});
-    require_shape(call, P, "P", (npuc_type){.rank = 2, .dims = {directions, 3 * size}});
-}
-
-static void check_support(npuc_onnx_call *call)
-{
-    int64_t steps = call->inputs[X]->type.dims[0];
+    npuc_node *const *in = call->inputs;
+    int64_t size = hidden_size(call), columns = call->variant * size, steps = dim(in[X], 0),
+            batch = dim(in[X], 1);
+    bool is_quantized = in[R_SCALE] != NULL;
+    npuc_onnx_require_shape(call, "R", in[R],
+                            is_quantized ? INTS(directions, size, columns) : INTS(directions, columns, size));
+    npuc_onnx_require_shape(call, "W", in[W],
+                            is_quantized ? INTS(directions, dim(in[X], 2), columns)
+                                         : INTS(directions, columns, dim(in[X], 2)));
+    npuc_onnx_require_shape(call, "B", in[B], INTS(directions, 2 * columns));
+    npuc_onnx_require_shape(call, "sequence_lens", in[SEQUENCE_LENS], INTS(batch));
+    npuc_onnx_require_shape(call, "initial_h", in[INITIAL_H], INTS(directions, batch, size));
+    npuc_onnx_require_shape(call, "initial_c", in[INITIAL_C], INTS(directions, batch, size));
+    npuc_onnx_require_shape(call, "P", in[P], INTS(directions, 3 * size));
     if (steps < 1 || steps > MAX_STEPS)
         npuc_onnx_unsupported(call, "a sequence of %" PRId64 " steps is not supported; expected 1 to %d",
                               steps, MAX_STEPS);
-    if (npuc_onnx_int(call, "input_forget", 0) != 0)
-        npuc_onnx_unsupported(call, "attribute 'input_forget' is not supported");
-    npuc_onnx_list lengths = npuc_onnx_long_list(call, "sequence_lens", call->inputs[SEQUENCE_LENS]);
-    for (size_t i = 0; i < lengths.count; i++)
-        if (lengths.at[i] != steps)
-            npuc_onnx_unsupported(call, "sequences of differing lengths are not supported");
-
-    /* The defaults, for each direction: Tanh; Sigmoid, Tanh; or Sigmoid, Tanh, Tanh. */
-    size_t period = call->variant == NPUC_ONNX_RNN ? 1 : (size_t)call->variant - 1;
-    const Onnx__AttributeProto *names = npuc_onnx_attribute(call, "activations", NPUC_ONNX_KIND(STRINGS));
-    for (size_t i = 0; names != NULL && i < names->n_strings; i++) {
-        const char *usual = period > 1 && i % period == 0 ? "Sigmoid" : "Tanh";
-        if (names->strings[i].len != strlen(usual) ||
-            memcmp(names->strings[i].data, usual, strlen(usual)) != 0)
-            npuc_onnx_unsupported(call, "other activations than the default ones are not supported");
-    }
 }
 
 /* With layout 1 the batch comes first in every input and output. */
@@ -235,14 +258,13 @@ npuc_node *npuc_onnx_recurrent(npuc_onnx_call *call)
     if (call->inputs[X] == NULL || call->inputs[X]->type.rank != 3)
         return npuc_onnx_invalid(call, "input 'X' must have 3 dimensions");
     check_shapes(call, directions);
-    check_support(call);
     if (!npuc_onnx_ok(call))
         return NULL;
 
     npuc_node *sequences[2], *hidden[2], *memory[2];
     for (int i = 0; i < directions; i++) {
         cell unit = make_cell(call, i);
-        sequences[i] = run(call, &unit, i, choice == 1 || i == 1);
+        sequences[i] = run(call, &unit, choice == 1 || i == 1);
         hidden[i] = unit.hidden;
         memory[i] = unit.memory;
     }

@@ -82,31 +82,30 @@ npuc_node *npuc_onnx_arg_reduce(npuc_onnx_call *call)
     return apply_keepdims(call, index, &axes);
 }
 
-/* Moves x along an axis, towards its start if `backwards`, and fills the gap with zeros. */
-static npuc_node *shift(npuc_builder *builder, npuc_node *x, int axis, int64_t distance, bool backwards)
+/* Moves x one place along an axis, and puts `first` in the gap. */
+static npuc_node *shift(npuc_builder *builder, npuc_node *x, int axis, double first)
 {
-    if (x == NULL)
-        return NULL;
-    npuc_ints none = npuc_ints_filled(x->type.rank, 0), gap = none;
-    gap.at[axis] = distance;
-    x = npuc_compose_slice(builder, x, axis, backwards ? distance : 0, x->type.dims[axis] - distance);
-    return npuc_compose_zero_pad(builder, x, backwards ? none : gap, backwards ? gap : none);
+    if (x == NULL || x->type.dims[axis] == 0)
+        return x;
+    npuc_attrs attrs = {.pad = {npuc_ints_filled(x->type.rank, 0), npuc_ints_filled(x->type.rank, 0)}};
+    attrs.pad.before.at[axis] = 1;
+    npuc_node *fill = npuc_build_scalar(builder, x->type.dtype, 0, first);
+    x = npuc_compose_slice(builder, x, axis, 0, x->type.dims[axis] - 1);
+    return npuc_compose(builder, NPUC_OP_PAD, &attrs, (npuc_node *[]){x, fill}, 2);
 }
 
-/* Each round doubles the number of elements that every sum covers. */
-npuc_node *npuc_onnx_cumulative_sum(npuc_onnx_call *call)
+npuc_node *npuc_onnx_cumulate(npuc_onnx_call *call)
 {
+    npuc_builder *builder = call->builder;
     npuc_node *x = call->inputs[0];
     npuc_ints axes = npuc_onnx_axes(call, npuc_onnx_ints(call, "axis", call->inputs[1]), x->type.rank);
     if (axes.count != 1 || !npuc_onnx_ok(call))
         return npuc_onnx_invalid(call, "input 'axis' must have one element");
     int axis = (int)axes.at[0];
-    int64_t length = x->type.dims[axis];
-    bool backwards = npuc_onnx_int(call, "reverse", 0) != 0;
-    if (npuc_onnx_int(call, "exclusive", 0) != 0 && length > 0)
-        x = shift(call->builder, x, axis, 1, backwards);
-    for (int64_t covered = 1; covered < length; covered *= 2)
-        x = npuc_build_binary(call->builder, NPUC_BINARY_ADD, x,
-                              shift(call->builder, x, axis, covered, backwards));
-    return x;
+    bool backwards = npuc_onnx_int(call, "reverse", 0) != 0, multiplies = call->variant == NPUC_BINARY_MUL;
+    x = backwards ? npuc_compose_reverse(builder, x, axis) : x;
+    if (npuc_onnx_int(call, "exclusive", 0) != 0)
+        x = shift(builder, x, axis, multiplies);
+    x = npuc_compose(builder, NPUC_OP_CUMULATE, &(npuc_attrs){.cumulate = {axis, multiplies}}, &x, 1);
+    return backwards ? npuc_compose_reverse(builder, x, axis) : x;
 }

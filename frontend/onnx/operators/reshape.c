@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/checked.h"
+#include "frontend/onnx/extents.h"
 #include "frontend/onnx/operators/families.h"
 
 npuc_node *npuc_onnx_identity(npuc_onnx_call *call)
@@ -24,7 +25,8 @@ npuc_node *npuc_onnx_dropout(npuc_onnx_call *call)
         (call->inputs[1] == NULL || is_nonzero(call, 1, "ratio")))
         return npuc_onnx_unsupported(call, "training mode is not supported; export the model for inference");
     npuc_node *keep = npuc_build_scalar(builder, call->model->opset < 10 ? x->type.dtype : NPUC_BOOL, 0, 1);
-    npuc_onnx_set_output(call, 1, npuc_compose_broadcast(builder, keep, npuc_ints_of_shape(&x->type)));
+    if (npuc_onnx_extent_of(call->scope, x).count == NULL)
+        npuc_onnx_set_output(call, 1, npuc_compose_broadcast(builder, keep, npuc_ints_of_shape(&x->type)));
     return x;
 }
 

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "frontend/onnx/operators/families.h"
+#include "frontend/onnx/operators/resize_filter.h"
 
 static bool is_given(const npuc_node *input)
 {
@@ -67,28 +68,35 @@ static npuc_resize_mode read_old_rounding(npuc_onnx_call *call, bool grows, bool
     return shrinks ? NPUC_RESIZE_CEIL : NPUC_RESIZE_FLOOR;
 }
 
-static npuc_resize_mode read_mode(npuc_onnx_call *call, const npuc_reals *scales)
+static void read_mode(npuc_onnx_call *call, npuc_resize_filter *filter)
 {
-    static const char *const modes[] = {"nearest", "linear", "bilinear", NULL};
+    static const char *const modes[] = {"nearest", "linear", "bilinear", "cubic", NULL};
     static const char *const roundings[] = {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", NULL};
+    const npuc_reals *scales = &filter->attrs.resize.scales;
     bool grows = false, shrinks = false;
     for (int axis = 0; axis < scales->count; axis++) {
         grows |= scales->at[axis] > 1;
         shrinks |= scales->at[axis] < 1;
     }
-    if (npuc_onnx_choice(call, "mode", modes) != 0) {
-        if (shrinks && npuc_onnx_int(call, "antialias", 0) != 0)
-            npuc_onnx_unsupported(call, "attribute 'antialias' is not supported when shrinking");
-        return NPUC_RESIZE_LINEAR;
-    }
-    if (call->model->opset < 11)
-        return read_old_rounding(call, grows, shrinks);
-    return (npuc_resize_mode)(NPUC_RESIZE_ROUND_PREFER_FLOOR +
-                              npuc_onnx_choice(call, "nearest_mode", roundings));
+    int mode = npuc_onnx_choice(call, "mode", modes);
+    filter->is_cubic = mode == 3;
+    filter->cubic_a = npuc_onnx_float(call, "cubic_coeff_a", -0.75f);
+    filter->antialiases = mode != 0 && shrinks && npuc_onnx_int(call, "antialias", 0) != 0;
+    filter->excludes_outside = npuc_onnx_int(call, "exclude_outside", 0) != 0;
+    if (mode != 0)
+        filter->attrs.resize.mode = NPUC_RESIZE_LINEAR;
+    else if (call->model->opset < 11)
+        filter->attrs.resize.mode = read_old_rounding(call, grows, shrinks);
+    else
+        filter->attrs.resize.mode = (npuc_resize_mode)(NPUC_RESIZE_ROUND_PREFER_FLOOR +
+                                                       npuc_onnx_choice(call, "nearest_mode", roundings));
 }
 
-npuc_node *npuc_onnx_resize(npuc_onnx_call *call)
+static void read_mapping(npuc_onnx_call *call, npuc_resize_filter *filter, const npuc_ints *axes)
 {
+    enum {
+        CROP = NPUC_RESIZE_TF_HALF_PIXEL_FOR_NN + 1
+    };
     static const char *const mappings[] = {
         [NPUC_RESIZE_HALF_PIXEL] = "half_pixel",
         [NPUC_RESIZE_HALF_PIXEL_SYMMETRIC] = "half_pixel_symmetric",
@@ -96,23 +104,39 @@ npuc_node *npuc_onnx_resize(npuc_onnx_call *call)
         [NPUC_RESIZE_ALIGN_CORNERS] = "align_corners",
         [NPUC_RESIZE_ASYMMETRIC] = "asymmetric",
         [NPUC_RESIZE_TF_HALF_PIXEL_FOR_NN] = "tf_half_pixel_for_nn",
+        [CROP] = "tf_crop_and_resize",
         NULL,
     };
-    const npuc_type *x = &call->inputs[0]->type;
-    bool is_old = call->model->opset < 11;
-    npuc_attrs attrs = {.resize = {.shape = npuc_ints_of_shape(x), .scales = {x->rank}}};
-    for (int axis = 0; axis < x->rank; axis++)
-        attrs.resize.scales.at[axis] = 1;
-    attrs.resize.mapping =
-        is_old ? NPUC_RESIZE_ASYMMETRIC
-               : (npuc_resize_mapping)npuc_onnx_choice(call, "coordinate_transformation_mode", mappings);
+    int mapping = call->model->opset < 11
+                      ? NPUC_RESIZE_ASYMMETRIC
+                      : npuc_onnx_choice(call, "coordinate_transformation_mode", mappings);
+    filter->crops = mapping == CROP;
+    filter->attrs.resize.mapping = filter->crops ? NPUC_RESIZE_ALIGN_CORNERS : (npuc_resize_mapping)mapping;
+    filter->extrapolation = npuc_onnx_float(call, "extrapolation_value", 0);
+    if (!filter->crops || !is_given(call->inputs[1]) ||
+        !npuc_onnx_require_shape(call, "roi", call->inputs[1], (npuc_ints){1, {2 * (int64_t)axes->count}}))
+        return;
+    const npuc_node *roi = npuc_onnx_static(call, call->inputs[1], "roi");
+    for (int i = 0; roi != NULL && i < 2 * axes->count; i++)
+        filter->roi[axes->at[i % axes->count]][i / axes->count] =
+            (float)npuc_element_real(roi->data, roi->type.dtype, i);
+}
 
+npuc_node *npuc_onnx_resize(npuc_onnx_call *call)
+{
+    const npuc_type *x = &call->inputs[0]->type;
+    npuc_resize_filter filter = {.attrs.resize = {.shape = npuc_ints_of_shape(x), .scales = {x->rank}}};
+    for (int axis = 0; axis < x->rank; axis++)
+        filter.attrs.resize.scales.at[axis] = filter.roi[axis][1] = 1;
     npuc_ints axes = npuc_onnx_axes(call, npuc_onnx_ints(call, "axes", NULL), x->rank);
     axes = axes.count > 0 ? axes : npuc_ints_iota(x->rank);
+    read_mapping(call, &filter, &axes);
     if (is_given(call->inputs[3]))
-        apply_sizes(call, &attrs, &axes);
+        apply_sizes(call, &filter.attrs, &axes);
     else
-        apply_scales(call, &attrs, &axes, call->inputs[is_old ? 1 : 2]);
-    attrs.resize.mode = read_mode(call, &attrs.resize.scales);
-    return npuc_compose(call->builder, NPUC_OP_RESIZE, &attrs, call->inputs, 1);
+        apply_scales(call, &filter.attrs, &axes, call->inputs[call->model->opset < 11 ? 1 : 2]);
+    read_mode(call, &filter);
+    if (filter.is_cubic || filter.antialiases || filter.crops)
+        return npuc_onnx_filter_resize(call, &filter);
+    return npuc_compose(call->builder, NPUC_OP_RESIZE, &filter.attrs, call->inputs, 1);
 }

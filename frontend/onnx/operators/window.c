@@ -2,7 +2,8 @@
 #include <inttypes.h>
 
 #include "base/checked.h"
-#include "frontend/onnx/operators/families.h"
+#include "frontend/onnx/algebra.h"
+#include "frontend/onnx/operators/window.h"
 
 typedef enum auto_pad {
     NOT_SET,
@@ -30,8 +31,13 @@ static npuc_ints read_sizes(npuc_onnx_call *call, const char *name, int count, i
     return sizes.count == 0 || !npuc_onnx_ok(call) ? npuc_ints_filled(count, least) : sizes;
 }
 
-/* Everything but automatic padding. `weights` is NULL for a pool. */
-static npuc_window read_window(npuc_onnx_call *call, const npuc_node *weights)
+npuc_ints npuc_onnx_spatial_shape(const npuc_node *x)
+{
+    return x != NULL ? npuc_shape_without(&x->type, 3) : (npuc_ints){0};
+}
+
+/* Everything but automatic padding. */
+static npuc_window read_window(npuc_onnx_call *call, const npuc_ints *size)
 {
     const npuc_type *x = &call->inputs[0]->type;
     int rank = x->rank - 2;
@@ -45,10 +51,10 @@ static npuc_window read_window(npuc_onnx_call *call, const npuc_node *weights)
     window.stride = read_sizes(call, "strides", rank, 1);
     window.dilation = read_sizes(call, "dilations", rank, 1);
     if (!npuc_onnx_has(call, "kernel_shape")) {
-        if (weights == NULL)
+        if (size == NULL)
             npuc_onnx_invalid(call, "attribute 'kernel_shape' is missing");
-        for (int i = 0; weights != NULL && i < rank && 2 + i < weights->type.rank; i++)
-            window.size.at[i] = weights->type.dims[2 + i];
+        for (int i = 0; size != NULL && i < rank && i < size->count; i++)
+            window.size.at[i] = size->at[i];
     }
 
     npuc_ints pads = read_sizes(call, "pads", 2 * rank, 0);
@@ -72,14 +78,14 @@ static void share_padding(npuc_window *window, int i, int64_t total, auto_pad mo
     window->pad_after.at[i] = total - window->pad_before.at[i];
 }
 
-static npuc_window read_sliding_window(npuc_onnx_call *call, const npuc_node *weights)
+npuc_window npuc_onnx_sliding_window(npuc_onnx_call *call, const npuc_ints *size)
 {
-    npuc_window window = read_window(call, weights);
+    npuc_window window = read_window(call, size);
     auto_pad mode = read_auto_pad(call);
     for (int i = 0; i < window.size.count && mode >= SAME_UPPER; i++) {
-        int64_t size = call->inputs[0]->type.dims[2 + i], stride = window.stride.at[i];
-        int64_t needed = (npuc_ceil_div(size, stride) - 1) * stride + span(&window, i);
-        share_padding(&window, i, npuc_max(needed - size, 0), mode);
+        int64_t length = call->inputs[0]->type.dims[2 + i], stride = window.stride.at[i];
+        int64_t needed = (npuc_ceil_div(length, stride) - 1) * stride + span(&window, i);
+        share_padding(&window, i, npuc_max(needed - length, 0), mode);
     }
     return window;
 }
@@ -92,7 +98,8 @@ static npuc_node *convolve(npuc_onnx_call *call, npuc_op op, const npuc_window *
 
 npuc_node *npuc_onnx_conv(npuc_onnx_call *call)
 {
-    npuc_window window = read_sliding_window(call, call->inputs[1]);
+    npuc_ints size = npuc_onnx_spatial_shape(call->inputs[1]);
+    npuc_window window = npuc_onnx_sliding_window(call, &size);
     return convolve(call, NPUC_OP_CONV, &window);
 }
 
@@ -108,7 +115,8 @@ static npuc_ints read_output_shape(npuc_onnx_call *call, int rank)
 
 npuc_node *npuc_onnx_conv_transpose(npuc_onnx_call *call)
 {
-    npuc_window window = read_window(call, call->inputs[1]);
+    npuc_ints taps = npuc_onnx_spatial_shape(call->inputs[1]);
+    npuc_window window = read_window(call, &taps);
     auto_pad mode = read_auto_pad(call);
     npuc_ints extra = read_sizes(call, "output_padding", window.size.count, 0);
     npuc_ints wanted = read_output_shape(call, window.size.count);
@@ -147,10 +155,11 @@ static npuc_node *pad_explicitly(npuc_builder *builder, npuc_node *x, npuc_windo
     return npuc_compose_zero_pad(builder, x, before, after);
 }
 
-static npuc_node *pool(npuc_onnx_call *call, npuc_op op)
+/* Leaves the window that it used in `*out_window`. */
+static npuc_node *pool(npuc_onnx_call *call, npuc_op op, npuc_window *out_window)
 {
     npuc_node *x = call->inputs[0];
-    npuc_window window = read_sliding_window(call, NULL);
+    npuc_window window = npuc_onnx_sliding_window(call, NULL);
     npuc_ints overhang = {0};
     for (int i = 0; i < window.size.count && npuc_onnx_int(call, "ceil_mode", 0) != 0; i++)
         overhang.at[i] = ceil_mode_overhang(&window, i, x->type.dims[2 + i]);
@@ -158,17 +167,23 @@ static npuc_node *pool(npuc_onnx_call *call, npuc_op op)
         x = pad_explicitly(call->builder, x, &window);
     for (int i = 0; i < window.size.count; i++)
         window.pad_after.at[i] += overhang.at[i];
+    *out_window = window;
     return npuc_compose(call->builder, op, &(npuc_attrs){.window = window}, &x, 1);
 }
 
 npuc_node *npuc_onnx_max_pool(npuc_onnx_call *call)
 {
-    return pool(call, NPUC_OP_MAX_POOL);
+    npuc_window window;
+    npuc_node *pooled = pool(call, NPUC_OP_MAX_POOL, &window);
+    if (pooled != NULL && npuc_onnx_wants(call, 1))
+        npuc_onnx_set_output(call, 1, npuc_onnx_max_pool_indices(call, &window, pooled));
+    return pooled;
 }
 
 npuc_node *npuc_onnx_average_pool(npuc_onnx_call *call)
 {
-    return pool(call, NPUC_OP_AVERAGE_POOL);
+    npuc_window window;
+    return pool(call, NPUC_OP_AVERAGE_POOL, &window);
 }
 
 npuc_node *npuc_onnx_global_pool(npuc_onnx_call *call)
@@ -179,4 +194,31 @@ npuc_node *npuc_onnx_global_pool(npuc_onnx_call *call)
                                  npuc_type_format(&x->type).text);
     npuc_ints axes = npuc_axis_range(2, x->type.rank);
     return npuc_build_reduce(call->builder, (npuc_reduction)call->variant, x, &axes);
+}
+
+/* The p-norm of each window, or of each whole channel if the variant says so. */
+npuc_node *npuc_onnx_lp_pool(npuc_onnx_call *call)
+{
+    npuc_builder *b = call->builder;
+    npuc_dtype dtype = call->inputs[0]->type.dtype;
+    double p = call->model->opset < 2 ? npuc_onnx_float(call, "p", 2) : (double)npuc_onnx_int(call, "p", 2);
+    npuc_node *x = npuc_compose_function(b, NPUC_UNARY_ABS, widen(b, call->inputs[0]));
+    call->inputs[0] = x = npuc_compose_with(b, NPUC_BINARY_POW, x, p);
+    if (x == NULL)
+        return NULL;
+    if (call->variant != NPUC_ONNX_GLOBAL) {
+        npuc_window window;
+        if (pool(call, NPUC_OP_AVERAGE_POOL, &window) == NULL)
+            return NULL;
+        x = pad_explicitly(b, x, &window);
+        x = npuc_compose(b, NPUC_OP_AVERAGE_POOL, &(npuc_attrs){.window = window}, &x, 1);
+        double taps = 1;
+        for (int i = 0; i < window.size.count; i++)
+            taps *= (double)window.size.at[i];
+        x = times(b, x, taps);
+    } else {
+        call->variant = NPUC_REDUCE_SUM;
+        x = npuc_onnx_global_pool(call);
+    }
+    return cast(b, npuc_compose_with(b, NPUC_BINARY_POW, x, 1 / p), dtype);
 }

@@ -47,6 +47,8 @@ static const struct function {
     {"exp", exp, 2},   {"log", log, 2},     {"sin", sin, 3},         {"cos", cos, 3},
     {"tanh", tanh, 4}, {"erf", erf, 3},     {"sigmoid", sigmoid, 3}, {"softplus", softplus, 4},
     {"sqrt", sqrt, 0}, {"floor", floor, 0}, {"ceil", ceil, 0},       {"round", nearbyint, 0},
+    {"asin", asin, 6}, {"acos", acos, 6},   {"atan", atan, 6},       {"sinh", sinh, 6},
+    {"cosh", cosh, 6}, {"asinh", asinh, 6}, {"acosh", acosh, 6},     {"atanh", atanh, 6},
 };
 
 /* `want` is first rounded to the type. Signs must agree, those of zeros too. */

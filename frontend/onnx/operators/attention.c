@@ -1,0 +1,184 @@
+/* ONNX's Attention, and the rotary embeddings of ONNX and ONNX Runtime. */
+#include "frontend/onnx/operators/attention.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "frontend/onnx/algebra.h"
+
+npuc_node *npuc_onnx_split_heads(npuc_onnx_call *call, npuc_node *x, int64_t heads)
+{
+    if (x == NULL || x->type.rank == 4)
+        return x;
+    if (x->type.rank != 3 || heads < 1 || dim(x, 2) % heads != 0)
+        return npuc_onnx_invalid(call, "%s does not divide into %" PRId64 " heads",
+                                 npuc_type_format(&x->type).text, heads);
+    x = reshape(call->builder, x, INTS(dim(x, 0), dim(x, 1), heads, dim(x, 2) / heads));
+    return transpose(call->builder, x, INTS(0, 2, 1, 3));
+}
+
+npuc_node *npuc_onnx_merge_heads(npuc_builder *b, npuc_node *x)
+{
+    return reshape(b, transpose(b, x, INTS(0, 2, 1, 3)), INTS(dim(x, 0), dim(x, 2), dim(x, 1) * dim(x, 3)));
+}
+
+npuc_node *npuc_onnx_after_past(npuc_builder *b, npuc_node *past, npuc_node *x)
+{
+    return past != NULL ? join(b, past, x, 2) : x;
+}
+
+/* x y for each head of x. The heads that share one of y become more rows of one product, so y is not copied.
+ */
+static npuc_node *multiply_heads(npuc_builder *b, npuc_node *x, npuc_node *y, bool transpose_y)
+{
+    int64_t heads = dim(x, 1), rows = dim(x, 2), sharing = dim(y, 1) > 0 ? heads / dim(y, 1) : 1;
+    x = reshape(b, x, INTS(dim(x, 0), dim(y, 1), sharing * rows, dim(x, 3)));
+    x = matmul(b, x, widen(b, y), transpose_y);
+    return reshape(b, x, INTS(dim(x, 0), heads, rows, dim(x, 3)));
+}
+
+npuc_node *npuc_onnx_attention_scores(npuc_onnx_call *call, npuc_node *queries, npuc_node *keys)
+{
+    npuc_builder *b = call->builder;
+    float scale = npuc_onnx_float(call, "scale", 0);
+    npuc_node *products = multiply_heads(b, widen(b, queries), keys, true);
+    return times(b, products, scale != 0 ? scale : 1 / sqrt((double)dim(queries, 3)));
+}
+
+npuc_node *npuc_onnx_attention_weights(npuc_builder *b, npuc_node *scores)
+{
+    return npuc_compose(b, NPUC_OP_SOFTMAX, &(npuc_attrs){.axis = 3}, &scores, 1);
+}
+
+npuc_node *npuc_onnx_attend(npuc_builder *b, npuc_node *weights, npuc_node *values)
+{
+    return values != NULL ? cast(b, multiply_heads(b, weights, values, false), values->type.dtype) : NULL;
+}
+
+npuc_node *npuc_onnx_cap_scores(npuc_onnx_call *call, npuc_node *scores)
+{
+    npuc_builder *b = call->builder;
+    float cap = npuc_onnx_float(call, "softcap", 0);
+    if (!(cap > 0))
+        return scores;
+    return times(
+        b, npuc_compose_function(b, NPUC_UNARY_TANH, npuc_compose_with(b, NPUC_BINARY_DIV, scores, cap)),
+        cap);
+}
+
+npuc_node *npuc_onnx_is_causal(npuc_builder *b, const npuc_node *scores, int64_t past)
+{
+    npuc_node *first_hidden = plus(b, npuc_compose_iota(b, dim(scores, 2), 2, 4), (double)past + 1);
+    return less(b, npuc_compose_iota(b, dim(scores, 3), 3, 4), first_hidden);
+}
+
+/* A mask that is shorter than the keys hides the rest. */
+static npuc_node *apply_mask(npuc_builder *b, npuc_node *scores, npuc_node *mask)
+{
+    if (mask == NULL || scores == NULL)
+        return scores;
+    mask = npuc_build_raise_rank(b, mask, 4);
+    int64_t length = dim(mask, -1);
+    if (length < dim(scores, 3)) {
+        mask = npuc_compose_zero_pad(b, mask, INTS(0, 0, 0, 0), INTS(0, 0, 0, dim(scores, 3) - length));
+        npuc_node *keys = npuc_compose_iota(b, dim(scores, 3), 3, 4);
+        scores = or_else(b, is_within(b, keys, length), scores, -INFINITY);
+    }
+    if (mask == NULL || scores == NULL || mask->type.dtype == NPUC_BOOL)
+        return or_else(b, mask, scores, -INFINITY);
+    return add(b, scores, cast(b, mask, scores->type.dtype));
+}
+
+npuc_node *npuc_onnx_attention(npuc_onnx_call *call)
+{
+    npuc_builder *b = call->builder;
+    npuc_node *const *in = call->inputs, *stages[4];
+    int64_t shared_heads = npuc_onnx_int(call, "kv_num_heads", 0),
+            shown = npuc_onnx_int(call, "qk_matmul_output_mode", 0);
+    if (shown < 0 || shown >= (int64_t)NPUC_COUNT(stages))
+        return npuc_onnx_invalid(call, "attribute 'qk_matmul_output_mode' is %" PRId64 "; expected 0 to 3",
+                                 shown);
+    npuc_node *queries = npuc_onnx_split_heads(call, in[0], npuc_onnx_int(call, "q_num_heads", 0));
+    npuc_node *keys = npuc_onnx_after_past(b, in[4], npuc_onnx_split_heads(call, in[1], shared_heads));
+    npuc_node *values = npuc_onnx_after_past(b, in[5], npuc_onnx_split_heads(call, in[2], shared_heads));
+
+    stages[0] = npuc_onnx_attention_scores(call, queries, keys);
+    npuc_node *scores = apply_mask(b, stages[0], in[3]);
+    if (npuc_onnx_int(call, "is_causal", 0) != 0)
+        scores =
+            or_else(b, npuc_onnx_is_causal(b, scores, in[4] != NULL ? dim(in[4], 2) : 0), scores, -INFINITY);
+    if (in[6] != NULL) {
+        npuc_node *lengths = npuc_compose_along(b, in[6], 0, 4);
+        scores = or_else(b, less(b, npuc_compose_iota(b, dim(scores, 3), 3, 4), lengths), scores, -INFINITY);
+    }
+    stages[1] = scores;
+    stages[2] = npuc_onnx_cap_scores(call, scores);
+    stages[3] = npuc_onnx_attention_weights(b, stages[2]);
+    npuc_onnx_set_output(call, 1, keys);
+    npuc_onnx_set_output(call, 2, values);
+    npuc_onnx_set_output(call, 3, cast(b, stages[shown], in[0]->type.dtype));
+    npuc_node *result = cast(b, npuc_onnx_attend(b, stages[3], values), in[0]->type.dtype);
+    return in[0]->type.rank == 3 ? npuc_onnx_merge_heads(b, result) : result;
+}
+
+npuc_node *npuc_onnx_rotate(npuc_onnx_call *call, npuc_node *x, npuc_node *cosines, npuc_node *sines,
+                            bool interleaved)
+{
+    npuc_builder *b = call->builder;
+    int64_t pairs = dim(cosines, 2), features = dim(x, 3);
+    if (x == NULL || !npuc_onnx_require_shape(call, "cos_cache", cosines, INTS(-1, dim(x, 2), -1)) ||
+        !npuc_onnx_require_shape(call, "sin_cache", sines, shape_of(cosines)))
+        return NULL;
+    int axis = interleaved ? 4 : 3; /* along which the two of a pair lie */
+    npuc_ints paired = INTS(dim(x, 0), dim(x, 1), dim(x, 2), pairs, pairs),
+              angles = INTS(dim(cosines, 0), 1, dim(x, 2), pairs, pairs);
+    paired.at[axis] = 2;
+    angles.at[axis] = 1;
+    npuc_node *turned = reshape(b, widen(b, slice(b, x, 3, 0, 2 * pairs)), paired);
+    cosines = reshape(b, widen(b, cosines), angles);
+    sines = reshape(b, widen(b, sines), angles);
+    sines = join(b, npuc_compose_function(b, NPUC_UNARY_NEG, sines), sines, axis);
+    npuc_node *across = multiply(b, npuc_compose_reverse(b, turned, axis), sines);
+    turned = cast(b, add(b, multiply(b, turned, cosines), across), x->type.dtype);
+    turned = reshape(b, turned, INTS(dim(x, 0), dim(x, 1), dim(x, 2), 2 * pairs));
+    return 2 * pairs < features ? join(b, turned, slice(b, x, 3, 2 * pairs, features - 2 * pairs), 3)
+                                : turned;
+}
+
+static npuc_node *embed(npuc_onnx_call *call, npuc_node *cosines, npuc_node *sines, npuc_node *positions)
+{
+    npuc_builder *b = call->builder;
+    npuc_node *x = call->inputs[0];
+    int64_t heads = npuc_onnx_int(call, "num_heads", 0),
+            turned = npuc_onnx_int(call, "rotary_embedding_dim", 0);
+    if (heads == 0 && dim(cosines, -1) > 0)
+        heads = dim(x, 2) / (2 * dim(cosines, -1));
+    if (positions != NULL) {
+        cosines = gather(b, cosines, positions, 0);
+        sines = gather(b, sines, positions, 0);
+    }
+    if (turned > 0 && turned / 2 != dim(cosines, -1)) {
+        cosines = slice(b, cosines, 2, 0, turned / 2);
+        sines = slice(b, sines, 2, 0, turned / 2);
+    }
+    npuc_node *result = npuc_onnx_rotate(call, npuc_onnx_split_heads(call, x, heads), cosines, sines,
+                                         npuc_onnx_int(call, "interleaved", 0) != 0);
+    return x->type.rank == 3 ? npuc_onnx_merge_heads(b, result) : result;
+}
+
+npuc_node *npuc_onnx_rotary_embedding(npuc_onnx_call *call)
+{
+    return embed(call, call->inputs[1], call->inputs[2], call->inputs[3]);
+}
+
+/* One position alone is that of the first of the sequence. */
+npuc_node *npuc_onnx_microsoft_rotary_embedding(npuc_onnx_call *call)
+{
+    npuc_builder *b = call->builder;
+    npuc_node *positions = call->inputs[1];
+    if (npuc_onnx_int(call, "is_packed_batching", 0) != 0 || npuc_onnx_float(call, "scale", 1) != 1)
+        return npuc_onnx_unsupported(call, "packed batches and a scale are not supported");
+    if (positions->type.rank < 2)
+        positions = add(b, positions, npuc_compose_iota(b, dim(call->inputs[0], -2), 1, 2));
+    return embed(call, call->inputs[2], call->inputs[3], positions);
+}
