@@ -6,6 +6,7 @@
 enum {
     LOWEST_RUNG_BYTES = 1024,
     RUNGS_IN_OCTAVE = 4,
+    FINE_FAST_BYTES = 256 * 1024,
     /* Beyond what feature maps need, more SRAM only lets weights be fetched earlier. */
     MOST_SPARE_BYTES = 256 * 1024,
 };
@@ -23,10 +24,11 @@ static uint64_t next_rung(const npuc_npu_needs *needs, uint64_t bytes)
     uint64_t octave = LOWEST_RUNG_BYTES;
     while (octave * 2 <= bytes)
         octave *= 2;
-    /* Where the arena is in DRAM the ladder starts at 0, and its foot need not be fine. */
-    bool is_foot = needs->least_bytes == 0 && bytes < needs->whole_bytes / 8 && bytes < MOST_SPARE_BYTES / 4;
-    uint64_t step = is_foot ? octave : octave / RUNGS_IN_OCTAVE;
-    uint64_t next = bytes < LOWEST_RUNG_BYTES ? LOWEST_RUNG_BYTES : (bytes / step + 1) * step;
+    uint64_t step = octave / RUNGS_IN_OCTAVE;
+    /* Where the arena is in DRAM the ladder starts at 0, far below any likely limit, and climbs faster. */
+    if (needs->least_bytes == 0 && bytes < needs->whole_bytes && bytes < FINE_FAST_BYTES)
+        step = bytes < needs->whole_bytes / 4 && bytes < FINE_FAST_BYTES / 4 ? 4 * octave : octave / 2;
+    uint64_t next = (bytes / step + 1) * step;
     uint64_t landmark = bytes < needs->whole_bytes ? needs->whole_bytes : needs->fluent_bytes;
     return bytes < landmark && landmark < next ? landmark : next;
 }
@@ -66,6 +68,12 @@ static bool beats(const rung *a, const rung *b, uint64_t limit_bytes)
     return a_bytes != b_bytes ? a_bytes < b_bytes : a->candidate.cycles < b->candidate.cycles;
 }
 
+static npuc_status adopt_candidate(npuc_lowering *lowering, npuc_error *err)
+{
+    NPUC_TRY(plan_memory(lowering, &lowering->arena, &lowering->npu, err));
+    return npuc_npu_explain(&lowering->arena, &lowering->npu, &lowering->explanation, err);
+}
+
 npuc_status npuc_budget_search(npuc_lowering *lowering, const npuc_target *target, uint64_t limit_bytes,
                                uint64_t *out_least_bytes, npuc_error *err)
 {
@@ -90,7 +98,7 @@ npuc_status npuc_budget_search(npuc_lowering *lowering, const npuc_target *targe
     lowering->rung_bytes = best.bytes;
     *out_least_bytes = best.needed_bytes;
     NPUC_TRY(status);
-    return plan_memory(lowering, &lowering->arena, &lowering->npu, err);
+    return adopt_candidate(lowering, err);
 }
 
 npuc_status npuc_budget_repeat(npuc_lowering *lowering, uint64_t rung_bytes, npuc_error *err)
@@ -99,5 +107,5 @@ npuc_status npuc_budget_repeat(npuc_lowering *lowering, uint64_t rung_bytes, npu
         rung_bytes > lowering->needs.least_bytes ? rung_bytes : lowering->needs.least_bytes;
     NPUC_TRY(npuc_npu_schedule_within(&lowering->schedule_arena, lowering->network, lowering->rung_bytes,
                                       &lowering->npu, err));
-    return plan_memory(lowering, &lowering->arena, &lowering->npu, err);
+    return adopt_candidate(lowering, err);
 }

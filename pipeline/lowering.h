@@ -3,7 +3,7 @@
 #define NPUC_PIPELINE_LOWERING_H
 
 #include "backend-cpu/backend.h"
-#include "backend-npu/backend.h"
+#include "backend-npu/explanation.h"
 #include "partition/plan.h"
 #include "pipeline/job.h"
 
@@ -20,11 +20,12 @@ typedef struct npuc_lowering {
     npuc_lowered_subgraph *subgraphs; /* as in the plan */
     npuc_slot_list slots;
 
-    npuc_npu_network *network; /* NULL if nothing is offloaded; the next five are then zero */
+    npuc_npu_network *network; /* NULL if nothing is offloaded; the rest of this paragraph is then zero */
     npuc_npu_needs needs;
     npuc_buffer npu_constants;
     npuc_arena schedule_arena;
     npuc_npu_candidate npu;
+    npuc_npu_explanation explanation;
     uint64_t rung_bytes; /* the SRAM that this candidate was made for */
 
     npuc_cpu_program cpu;

@@ -6,6 +6,7 @@
 #include "formats/sha256.h"
 #include "pipeline/estimate.h"
 #include "pipeline/planning.h"
+#include "pipeline/schedule_report.h"
 
 enum {
     REPORT_FORMAT = 1,
@@ -253,6 +254,7 @@ void npuc_report_write(const npuc_job *job, const npuc_lowering *lowering, const
     write_cpu_calls(job->graph, &lowering->cpu, npuc_json_add_array(report, "cpu_calls"));
     write_memory(target, lowering, streams, code_bytes, npuc_json_add_object(report, "memory"));
     write_estimate(target, &lowering->plan, streams, npuc_json_add_object(report, "estimate"));
+    npuc_schedule_report_write(job, lowering, report);
     /* A violation stops the compile, so an artifact never has one. */
     npuc_json_place check = npuc_json_add_object(report, "check");
     npuc_json_add_count(check, "violations", 0);

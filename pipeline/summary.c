@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "pipeline/report.h"
+#include "pipeline/schedule_report.h"
 
 static double percent(double part, double whole)
 {
@@ -270,6 +271,7 @@ void npuc_summary_write(const cJSON *report, npuc_buffer *text)
         write_fallbacks(report, text);
     write_ports(report, text);
     write_resources(report, text);
+    npuc_schedule_summary_write(report, text);
     write_compile(report, text);
 }
 

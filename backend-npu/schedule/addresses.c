@@ -1,5 +1,5 @@
 /* Each buffer in turn takes the lowest address that those before it allow. No one order is best for all
- * networks, so three are tried; and while the result is too large, the buffer on top moves up the order. */
+ * networks, so a few are tried; and while the result is too large, the buffer on top moves up the order. */
 #include "backend-npu/schedule/schedule.h"
 
 #include <stdlib.h>
@@ -13,7 +13,8 @@ enum {
 
 typedef enum ordering {
     LARGEST_FIRST,
-    LATEST_FIRST, /* An output goes below the input that it overlaps, so it should have the first choice. */
+    OVERLAPS_FIRST, /* and of those the latest, since an output must go below the input that it overlaps */
+    LATEST_FIRST,
     EARLIEST_FIRST,
     ORDERING_COUNT
 } ordering;
@@ -21,8 +22,9 @@ typedef enum ordering {
 typedef struct block {
     const npuc_npu_buffer *buffer; /* NULL for room that is kept free for transfers */
     int64_t size_bytes;
-    int first, last;                            /* layers */
-    const npuc_npu_overlap *overlap;            /* that it is the output of */
+    int first, last;                 /* layers */
+    const npuc_npu_overlap *overlap; /* that it is the output of */
+    bool is_overlapped;
     NPUC_LIST(const struct block *) neighbours; /* whose lives overlap its own */
     int64_t priority, offset;                   /* The offset is -1 until it is placed. */
 } block;
@@ -39,51 +41,55 @@ typedef struct packing {
     int64_t best_bytes;
 } packing;
 
-static int compare_barriers(const void *left, const void *right)
-{
-    const barrier *a = left, *b = right;
-    return (a->low > b->low) - (a->low < b->low);
-}
-
 static int compare_priorities(const void *left, const void *right)
 {
     const block *a = *(block *const *)left, *b = *(block *const *)right;
-    return a->priority != b->priority ? (a->priority < b->priority) - (a->priority > b->priority)
-                                      : (a > b) - (a < b);
+    if (a->priority != b->priority)
+        return a->priority > b->priority ? -1 : 1;
+    if (a->size_bytes != b->size_bytes)
+        return a->size_bytes > b->size_bytes ? -1 : 1;
+    return (a > b) - (a < b);
 }
 
-/* Where `mine` may not start, given where `other` does. Returns the end of the list. */
-static barrier *add_barriers(barrier *list, const block *mine, const block *other)
+/* Keeps the list sorted, and returns its new length. */
+static size_t add_barrier(barrier *list, size_t count, barrier added)
+{
+    size_t at = count;
+    for (; at > 0 && list[at - 1].low > added.low; at--)
+        list[at] = list[at - 1];
+    list[at] = added;
+    return count + 1;
+}
+
+/* Adds where `mine` may not start, given where `other` does. */
+static size_t add_barriers(barrier *list, size_t count, const block *mine, const block *other)
 {
     barrier apart = {other->offset - mine->size_bytes, other->offset + other->size_bytes};
     bool is_output = mine->overlap != NULL && mine->overlap->input == other->buffer;
     bool is_input = other->overlap != NULL && other->overlap->input == mine->buffer;
     int64_t lead = is_output ? mine->overlap->lead_bytes : is_input ? other->overlap->lead_bytes : -1;
     if (lead == 0) {
-        *list++ = (barrier){apart.low, other->offset};
+        count = add_barrier(list, count, (barrier){apart.low, other->offset});
         apart.low = other->offset;
     } else if (is_output) {
         apart.low = other->offset - lead;
     } else if (is_input) {
         apart.high = other->offset + lead;
     }
-    *list = apart;
-    return list + 1;
+    return add_barrier(list, count, apart);
 }
 
 static void place(block *mine, barrier *barriers)
 {
-    barrier *end = barriers;
+    size_t count = 0;
     for (size_t i = 0; i < mine->neighbours.count; i++)
         if (mine->neighbours.items[i]->offset >= 0)
-            end = add_barriers(end, mine, mine->neighbours.items[i]);
-    if (end - barriers > 1)
-        qsort(barriers, (size_t)(end - barriers), sizeof *barriers, compare_barriers);
+            count = add_barriers(barriers, count, mine, mine->neighbours.items[i]);
+    int64_t alignment = mine->buffer != NULL ? mine->buffer->alignment : NPUC_NPU_ALIGNMENT;
     mine->offset = 0;
-    for (const barrier *at = barriers; at < end && at->low < mine->offset; at++)
+    for (const barrier *at = barriers; at < barriers + count && at->low < mine->offset; at++)
         if (at->high > mine->offset)
-            mine->offset =
-                npuc_round_up(at->high, mine->buffer != NULL ? mine->buffer->alignment : NPUC_NPU_ALIGNMENT);
+            mine->offset = (at->high + alignment - 1) & -alignment;
 }
 
 /* Returns the position in the order of the block that reaches highest. */
@@ -111,7 +117,11 @@ static void sort_blocks(packing *p, ordering order)
 {
     for (size_t i = 0; i < p->count; i++) {
         block *b = p->order[i];
-        b->priority = order == LARGEST_FIRST ? b->size_bytes : order == LATEST_FIRST ? b->last : -b->first;
+        bool overlaps = b->overlap != NULL || b->is_overlapped;
+        const int64_t priorities[ORDERING_COUNT] = {[OVERLAPS_FIRST] = overlaps ? b->last : -1,
+                                                    [LATEST_FIRST] = b->last,
+                                                    [EARLIEST_FIRST] = -b->first};
+        b->priority = priorities[order];
     }
     qsort(p->order, p->count, sizeof *p->order, compare_priorities);
 }
@@ -173,8 +183,10 @@ static void describe_group(const npuc_npu_schedule *schedule, const npuc_npu_cho
                                         ring->carries_rows ? group->first : buffer->first,
                                         ring->carries_rows ? group->end - 1 : buffer->last};
     }
-    if (group->overlap.output != NULL)
-        blocks[group->overlap.output->index].overlap = &group->overlap;
+    if (group->overlap.output == NULL)
+        return;
+    blocks[group->overlap.output->index].overlap = &group->overlap;
+    blocks[group->overlap.input->index].is_overlapped = true;
 }
 
 static void describe_blocks(const npuc_npu_schedule *schedule, block *blocks, int *groups)
@@ -191,9 +203,12 @@ static void describe_blocks(const npuc_npu_schedule *schedule, block *blocks, in
     for (size_t i = 0; i < network->buffers.count; i++) {
         const npuc_npu_buffer *buffer = network->buffers.items[i];
         if (blocks[i].buffer == NULL)
-            blocks[i] = (block){
-                buffer, buffer->size_bytes, schedule->grouping.items[groups[buffer->first]].group->first,
-                schedule->grouping.items[groups[buffer->last]].group->end - 1, blocks[i].overlap};
+            blocks[i] = (block){buffer,
+                                buffer->size_bytes,
+                                schedule->grouping.items[groups[buffer->first]].group->first,
+                                schedule->grouping.items[groups[buffer->last]].group->end - 1,
+                                blocks[i].overlap,
+                                blocks[i].is_overlapped};
     }
 }
 
@@ -244,7 +259,7 @@ static npuc_status place_region(npuc_npu_schedule *schedule, block *blocks, int 
 {
     size_t count = schedule->network->buffers.count, most = count + 2 * schedule->grouping.count;
     packing p = {NPUC_NEW(schedule->arena, block *, most), NPUC_NEW(schedule->arena, block *, most),
-                 .barriers = NPUC_NEW(schedule->arena, barrier, most + 2)};
+                 .barriers = NPUC_NEW(schedule->arena, barrier, 2 * most)};
     if (p.order == NULL || p.best_order == NULL || p.barriers == NULL)
         return npuc_out_of_memory(err);
     for (size_t i = 0; i < count; i++)

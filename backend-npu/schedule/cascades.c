@@ -11,6 +11,7 @@
 enum {
     MAX_FLOWS = NPUC_NPU_ROLE_COUNT * NPUC_NPU_MAX_CASCADE,
     MAX_STRIPE_ROWS = 256,
+    SHORT_CASCADE = 3, /* layers; these are always listed */
 };
 
 /* How the rows of a buffer pass through a cascade. In round r its readers need the rows up to
@@ -211,6 +212,21 @@ static bool extend(cascade *c, int64_t last_rows)
     return true;
 }
 
+/* A cascade that saves nothing is only more commands. */
+static bool saves_memory(const npuc_npu_network *network, const npuc_npu_group *group)
+{
+    return group->ring_count > 0 || group->overlap.input != NULL ||
+           network->layers.items[group->first].can_stage;
+}
+
+/* Where the network holds no more than at an end of the cascade, two cascades do as well as one. If the ends
+ * may lie in DRAM, that is true only of a much narrower place. */
+static bool has_waist(const npuc_npu_network *network, int64_t narrowest_bytes, int end)
+{
+    return narrowest_bytes * (network->target->arena_in_sram ? 1 : 2) <=
+           network->layers.items[end].held_bytes;
+}
+
 static bool list_cascades(npuc_npu_network *network, int end, int64_t last_rows, bool is_tight)
 {
     cascade c = {network, .is_tight = is_tight};
@@ -218,10 +234,15 @@ static bool list_cascades(npuc_npu_network *network, int end, int64_t last_rows,
     c.rings = NPUC_NEW(network->arena, npuc_npu_ring, NPUC_NPU_MAX_CASCADE);
     c.group = (npuc_npu_group){end, end, c.paces, c.rings};
     bool ok = c.paces != NULL && c.rings != NULL;
-    while (ok && extend(&c, last_rows))
-        if (c.group.ring_count > 0 || c.group.overlap.input != NULL ||
-            network->layers.items[c.group.first].can_stage)
+    for (int64_t narrowest_bytes = INT64_MAX / 2; ok && extend(&c, last_rows);) {
+        bool is_short = end - c.group.first <= SHORT_CASCADE;
+        if (!is_short && has_waist(network, narrowest_bytes, end))
+            break;
+        if (saves_memory(network, &c.group) &&
+            (is_short || !has_waist(network, narrowest_bytes, c.group.first)))
             ok = keep_group(network, &c.group);
+        narrowest_bytes = npuc_min(narrowest_bytes, network->layers.items[c.group.first].held_bytes);
+    }
     return ok;
 }
 

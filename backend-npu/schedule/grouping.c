@@ -24,6 +24,7 @@ typedef struct path {
 
 typedef struct cut {
     path paths[PATHS];
+    double best_score;
     double wanted_bytes; /* With so many weights fetched ahead, no later layer would wait for its own. */
 } cut;
 
@@ -164,6 +165,7 @@ static path follow(const search *s, const path *from, npuc_npu_choice choice, in
         add_layer(s, from, &choice, index, &sum);
     bool takes_turns = group->paces == NULL && s->network->layers.items[group->first].slices.count > 1 &&
                        2 * sum.turnover_bytes <= sum.room_bytes;
+    choice.feature_map_bytes = s->sram_bytes - room_bytes;
     choice.spare_bytes = is_pause ? 0 : sum.room_bytes - (takes_turns ? 2 : 1) * sum.turnover_bytes;
     choice.transfer_bytes = is_pause ? 0 : room_bytes - choice.spare_bytes;
     double ahead = fmin(from->ahead_bytes, (double)room_bytes);
@@ -207,6 +209,7 @@ static void try_choice(const search *s, const path *from, npuc_npu_choice choice
     found.lanes = lanes;
     found.fast_bytes = fast_bytes_after(s, from, &choice);
     *rival = found;
+    to->best_score = fmin(to->best_score, found.score);
 }
 
 static void reach_cut(const search *s, int end)
@@ -215,6 +218,9 @@ static void reach_cut(const search *s, int end)
     bool can_spill = !s->network->target->arena_in_sram;
     for (size_t i = 0; i < last->groups.count; i++) {
         const npuc_npu_group *group = last->groups.items[i];
+        if (group->ring_bytes > s->sram_bytes ||
+            s->cuts[group->first].best_score + group->least_cycles >= s->cuts[end].paths[0].score)
+            continue;
         for (const path *from = s->cuts[group->first].paths; from < s->cuts[group->first].paths + PATHS;
              from++) {
             if (isinf(from->score))
@@ -231,7 +237,7 @@ static void prepare_cuts(const search *s)
 {
     for (size_t i = s->network->layers.count + 1; i-- > 0;) {
         for (int j = 0; j < PATHS; j++)
-            s->cuts[i].paths[j].score = INFINITY;
+            s->cuts[i].paths[j].score = s->cuts[i].best_score = INFINITY;
         const npuc_npu_layer *layer = &s->network->layers.items[i];
         if (i == s->network->layers.count || layer->piece_count == 0)
             continue;
@@ -240,7 +246,7 @@ static void prepare_cuts(const search *s)
         s->cuts[i].wanted_bytes =
             fmax(wanted, layer->slices.count > 0 ? (double)layer->slices.items[0].all.size : 0);
     }
-    s->cuts[0].paths[0].score = 0;
+    s->cuts[0].paths[0].score = s->cuts[0].best_score = 0;
 }
 
 npuc_status npuc_npu_choose_groups(npuc_arena *arena, npuc_npu_network *network, int64_t sram_bytes,

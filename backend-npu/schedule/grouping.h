@@ -12,8 +12,8 @@ typedef struct npuc_npu_choice {
     uint32_t keeps_weights;   /* in SRAM, from the first stripe to the last */
     uint32_t fetches_weights; /* to SRAM, for each step anew; with neither bit they are read where they lie */
     uint32_t stages_input;
-    int64_t transfer_bytes; /* the SRAM that it counts on for all that */
-    int64_t spare_bytes;    /* what it leaves */
+    int64_t feature_map_bytes, transfer_bytes; /* of SRAM that it counts on */
+    int64_t spare_bytes;                       /* that it leaves */
 } npuc_npu_choice;
 
 typedef NPUC_LIST(npuc_npu_choice) npuc_npu_grouping;
