@@ -60,7 +60,7 @@ def by_npuc(model: Path, target: str, folder: Path, *options: object) -> Score:
 
 
 def within(model: Path, target: str, folder: Path, sram_bytes: int) -> tuple[Score, list[object]]:
-    """npuc's code for this budget or, if it cannot keep to it, its smallest; with the options that gave it."""
+    """npuc's code for this budget or, if it cannot keep to it, its smallest; and the options for that."""
     options: list[object] = ["--sram", sram_bytes]
     try:
         return by_npuc(model, target, folder, *options), options

@@ -1,7 +1,7 @@
 """A network with the layers of YOLOv8n as an int8 .tflite, in the form of Ultralytics' full-integer export.
 
-Its weights are seeded and not trained, so it detects nothing. They have the heavy tails of trained ones, which
-decide how well they compress, and each layer is normalised as its batch normalisation would have left it.
+Its weights are seeded and not trained, so it detects nothing. They have the heavy tails of trained ones,
+which decide how well they compress, and each layer is normalised as a batch normalisation would leave it.
 """
 
 import numpy as np

@@ -8,8 +8,8 @@ from bench.comparison import Comparison, Figure, Settings
 TITLE = "ONNX twins"
 PEER = "npuc from .tflite"
 METHOD = (
-    "npuc on the ONNX twin of a `.tflite`, which has the same weights, scales, inputs and outputs, beside npuc "
-    "on the `.tflite` itself, with default options. Cycles are estimates."
+    "npuc on the ONNX twin of a `.tflite`, which has the same weights, scales, inputs and outputs, beside "
+    "npuc on the `.tflite` itself, with default options. Cycles are estimates."
 )
 TOLERANCE = 0.02
 

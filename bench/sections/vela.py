@@ -1,7 +1,7 @@
 """Is npuc's Ethos-U code better than Vela's, and made sooner?
 
-Rows are named "code, MEASURE: MODEL, TARGET" or "compile time: MODEL, TARGET". So `--only code` leaves out the
-timed rounds, and `--only cycles --only vww --only u55-128` is one row.
+Rows are named "code, MEASURE: MODEL, TARGET" or "compile time: MODEL, TARGET". So `--only code` leaves out
+the timed rounds, and `--only cycles --only vww --only u55-128` is one row.
 """
 
 import statistics
@@ -18,13 +18,14 @@ from bench.npu_code import Score
 TITLE = "Ethos-U code"
 PEER = "Vela"
 METHOD = (
-    "Both compilers get the same `.tflite`, NPU and memory system. Vela runs with `--optimise Performance`, and "
-    "the SRAM that it uses is npuc's `--sram`. `npuc inspect` scores both results: cycles are its model's "
-    "estimate, SRAM is the arena with the inputs, outputs and weight buffers (on the U65 the fast memory, as "
-    "the arena is in DRAM), and flash is commands, weights, scales and tables without the file around them. "
-    "An operator on the CPU costs neither side any cycles, so rows where there is one say so. Least SRAM is "
-    "`--optimize size` against `--optimise Size`, on the U55 only, because the U65 can run without any. "
-    "Compile time is of whole processes that write their result, with no cache; Vela's includes starting Python."
+    "Both compilers get the same `.tflite`, NPU and memory system. Vela runs with `--optimise Performance`, "
+    "and the SRAM that it uses is npuc's `--sram`. `npuc inspect` scores both results: cycles are its "
+    "model's estimate, SRAM is the arena with the inputs, outputs and weight buffers (on the U65 the fast "
+    "memory, as the arena is in DRAM), and flash is commands, weights, scales and tables without the file "
+    "around them. An operator on the CPU costs neither side any cycles, so rows where there is one say so. "
+    "Least SRAM is `--optimize size` against `--optimise Size`, on the U55 only, because the U65 can run "
+    "without any. Compile time is of whole processes that write their result, with no cache; Vela's "
+    "includes starting Python."
 )
 
 VELA = [sys.executable, "-m", "ethosu.vela"]

@@ -3,19 +3,20 @@
 
 #include "frontend/tflite/operators/families.h"
 
-#define ACTIVATION_AT(field) .activation = (field) + 1
+#define OPTION(field) ((field) + 1)
 #define COPIES .flags = NPUC_TFLITE_COPIES
 
 /* Name, ONNX form, function, required inputs, options type, variant, work for each output element. */
 static const npuc_tflite_operator operators[] = {
-    {"CONV_2D", "Conv", npuc_tflite_conv, 2, 1, 0, 1, ACTIVATION_AT(3)},
-    {"DEPTHWISE_CONV_2D", "Conv", npuc_tflite_conv, 2, 2, 1, 1, ACTIVATION_AT(4)},
-    {"TRANSPOSE_CONV", "ConvTranspose", npuc_tflite_transpose_conv, 3, 49, 0, 1, ACTIVATION_AT(3)},
-    {"FULLY_CONNECTED", "Gemm", npuc_tflite_fully_connected, 2, 8, 0, 1, ACTIVATION_AT(0)},
+    {"CONV_2D", "Conv", npuc_tflite_conv, 2, 1, 0, 1, .activation = OPTION(3)},
+    {"DEPTHWISE_CONV_2D", "Conv", npuc_tflite_conv, 2, 2, 1, 1, .activation = OPTION(4)},
+    {"TRANSPOSE_CONV", "ConvTranspose", npuc_tflite_transpose_conv, 3, 49, 0, 1, .activation = OPTION(3)},
+    {"FULLY_CONNECTED", "Gemm", npuc_tflite_fully_connected, 2, 8, 0, 1, .activation = OPTION(0)},
     {"BATCH_MATMUL", "MatMul", npuc_tflite_batch_matmul, 2, 101, 0, 1},
-    {"MAX_POOL_2D", "MaxPool", npuc_tflite_pool, 1, 5, NPUC_TFLITE_MAX_POOL, ACTIVATION_AT(5)},
-    {"AVERAGE_POOL_2D", "AveragePool", npuc_tflite_pool, 1, 5, NPUC_TFLITE_AVERAGE_POOL, ACTIVATION_AT(5)},
-    {"L2_POOL_2D", "LpPool", npuc_tflite_pool, 1, 5, NPUC_TFLITE_L2_POOL, ACTIVATION_AT(5)},
+    {"MAX_POOL_2D", "MaxPool", npuc_tflite_pool, 1, 5, NPUC_TFLITE_MAX_POOL, .activation = OPTION(5)},
+    {"AVERAGE_POOL_2D", "AveragePool", npuc_tflite_pool, 1, 5, NPUC_TFLITE_AVERAGE_POOL,
+     .activation = OPTION(5)},
+    {"L2_POOL_2D", "LpPool", npuc_tflite_pool, 1, 5, NPUC_TFLITE_L2_POOL, .activation = OPTION(5)},
     {"UNIDIRECTIONAL_SEQUENCE_LSTM", "LSTM", npuc_tflite_sequence_lstm, 1, 71, 0, 76,
      .flags = NPUC_TFLITE_STATEFUL},
 
@@ -48,10 +49,10 @@ static const npuc_tflite_operator operators[] = {
     {"ROUND", "Round", npuc_tflite_unary, 1, 0, NPUC_UNARY_ROUND, 1},
     {"LOGICAL_NOT", "Not", npuc_tflite_unary, 1, 0, NPUC_UNARY_NOT, 1},
 
-    {"ADD", "Add", npuc_tflite_binary, 2, 11, NPUC_BINARY_ADD, 1, ACTIVATION_AT(0)},
-    {"SUB", "Sub", npuc_tflite_binary, 2, 28, NPUC_BINARY_SUB, 1, ACTIVATION_AT(0)},
-    {"MUL", "Mul", npuc_tflite_binary, 2, 21, NPUC_BINARY_MUL, 1, ACTIVATION_AT(0)},
-    {"DIV", "Div", npuc_tflite_binary, 2, 29, NPUC_BINARY_DIV, 4, ACTIVATION_AT(0)},
+    {"ADD", "Add", npuc_tflite_binary, 2, 11, NPUC_BINARY_ADD, 1, .activation = OPTION(0)},
+    {"SUB", "Sub", npuc_tflite_binary, 2, 28, NPUC_BINARY_SUB, 1, .activation = OPTION(0)},
+    {"MUL", "Mul", npuc_tflite_binary, 2, 21, NPUC_BINARY_MUL, 1, .activation = OPTION(0)},
+    {"DIV", "Div", npuc_tflite_binary, 2, 29, NPUC_BINARY_DIV, 4, .activation = OPTION(0)},
     {"ADD_N", "Sum", npuc_tflite_add_n, 1, 0, 0, 1},
     {"POW", "Pow", npuc_tflite_binary, 2, 0, NPUC_BINARY_POW, 32},
     {"MINIMUM", "Min", npuc_tflite_binary, 2, 0, NPUC_BINARY_MIN, 1},
@@ -84,14 +85,15 @@ static const npuc_tflite_operator operators[] = {
     {"ARG_MIN", "ArgMin", npuc_tflite_arg_reduce, 2, 0, NPUC_REDUCE_ARG_MIN, .per_input = 1},
     {"SOFTMAX", "Softmax", npuc_tflite_softmax, 1, 9, 0, 36},
     {"LOG_SOFTMAX", "LogSoftmax", npuc_tflite_log_softmax, 1, 0, 0, 76},
-    {"L2_NORMALIZATION", "LpNormalization", npuc_tflite_l2_normalization, 1, 12, 0, 7, ACTIVATION_AT(0)},
+    {"L2_NORMALIZATION", "LpNormalization", npuc_tflite_l2_normalization, 1, 12, 0, 7,
+     .activation = OPTION(0)},
     {"RESIZE_BILINEAR", "Resize", npuc_tflite_resize, 2, 15, 0, 1, COPIES},
     {"RESIZE_NEAREST_NEIGHBOR", "Resize", npuc_tflite_resize, 2, 74, 1, 4, COPIES},
 
     {"RESHAPE", "Reshape", npuc_tflite_reshape, 1, 17, COPIES},
     {"SQUEEZE", "Squeeze", npuc_tflite_squeeze, 1, 30, COPIES},
     {"EXPAND_DIMS", "Unsqueeze", npuc_tflite_expand_dims, 2, 0, 0, 1, COPIES},
-    {"CONCATENATION", "Concat", npuc_tflite_concatenation, 1, 10, .per_input = 1, ACTIVATION_AT(1)},
+    {"CONCATENATION", "Concat", npuc_tflite_concatenation, 1, 10, .per_input = 1, .activation = OPTION(1)},
     {"PACK", "Concat", npuc_tflite_pack, 1, 59, .per_input = 1},
     {"SLICE", "Slice", npuc_tflite_slice, 3, 0, 0, 1, COPIES},
     {"STRIDED_SLICE", "Slice", npuc_tflite_strided_slice, 4, 32, 0, 1, COPIES},

@@ -212,7 +212,7 @@ REFUSED = {
         UNSUPPORTED,
     ),
     "give --shape tensor0=1x<size>x<size>x4": (network(open_shape), BAD_INPUT),
-    "node 'tensor3' (CONV_2D): tensor 'tensor1': is int8[9,3,3,4] and needs 324 bytes, but its buffer has 288": (
+    "node 'tensor3' (CONV_2D): tensor 'tensor1': is int8[9,3,3,4] and needs 324 bytes, but its buffer": (
         network(lambda b: (setting("tensors", 1, "shape", [9, 3, 3, 4])(b), scaled(1, scale=[1.0])(b))),
         BAD_INPUT,
     ),

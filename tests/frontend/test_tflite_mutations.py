@@ -1,4 +1,4 @@
-"""A damaged .tflite gives a message or a sound graph, never a crash. The seeds are fixed, so failures repeat."""
+"""A damaged .tflite gives a message or a sound graph, never a crash. The seeds are fixed."""
 
 import os
 import random

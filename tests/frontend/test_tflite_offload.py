@@ -17,22 +17,7 @@ from support.tflite_operators import case_of, combine, names_of
 pytestmark = pytest.mark.release_only
 
 # Patterns of the cases that Vela offloads and npuc does not.
-GAPS = [
-    "transposed_conv_*",
-    "tconv*",
-    "*bilinear*",
-    "nearest_corners-*",
-    "mirror_*",
-    "arg_max*",
-    "argmax_*",
-    "matmul*",
-    "dense_of_two_activations-*",
-    "squared_difference-*",
-    "sqdiff_*",
-    "log-int16",
-    "rsqrt-int16",
-    "transpose-int32",
-]
+GAPS = ["squared_difference-*", "sqdiff_*", "log-int16", "rsqrt-int16"]
 
 
 def left_by_vela(model, target):

@@ -1,7 +1,7 @@
 """Small .tflite cases for every operator that npuc reads, beyond the NPU's staples in tflite_models.
 
-A case adds inputs and operators to a Builder, and returns its output or a list of them. `CASES` has them all by
-"<kind>-<type>", and `combine` puts many into one model, so that one process checks them all.
+A case adds inputs and operators to a Builder, and returns its output or a list of them. `CASES` has them all
+by "<kind>-<type>", and `combine` puts many into one model, so that one process checks them all.
 """
 
 import zlib
