@@ -1,4 +1,4 @@
-"""Other people's models, imported and run by the reference evaluator, against ONNX Runtime."""
+"""Other people's models, run by the reference evaluator and, if float, as generated code, against ONNX Runtime."""
 
 import csv
 
@@ -7,6 +7,7 @@ import onnx
 import pytest
 
 from support import corpus_files
+from support.commands import run_once
 from support.importer import Refused, assert_layers_match_onnxruntime, assert_outputs, evaluate, import_model
 from support.onnx_models import open_session, random_array
 
@@ -45,15 +46,17 @@ def make_acceptable(model):
 
 @pytest.mark.release_only
 @pytest.mark.parametrize("path", corpus_files("onnx-float/*.onnx"))
-def test_float_model(path):
+def test_float_model(tmp_path, path):
     model, given = onnx.load(path), SHAPES.get(path.stem, {})
     feeds = make_feeds(model, given)
     if path.stem.startswith("yolox"):
         # It takes raw pixels. Values near 0 are a black image, on which it amplifies rounding errors tenfold.
         feeds = {name: np.clip(128 + 64 * x, 0, 255) for name, x in feeds.items()}
     shapes = [f"{name}={'x'.join(map(str, shape))}" for name, shape in given.items()]
-    actual = evaluate(path, list(feeds.values()), shapes)
-    assert_outputs(actual, open_session(path).run(None, feeds), rtol=1e-3, atol=1e-4)
+    expected = open_session(path).run(None, feeds)
+    assert_outputs(evaluate(path, list(feeds.values()), shapes), expected, rtol=1e-3, atol=1e-4)
+    options = ["--target", "cpu", *(f"--shape={shape}" for shape in shapes)]
+    assert_outputs(run_once(tmp_path, path, feeds.values(), *options), expected, rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.release_only
