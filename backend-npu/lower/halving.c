@@ -25,6 +25,8 @@ static void pool_rows(npuc_npu_lowering *lowering, const npuc_npu_view *input, c
     npuc_npu_slide slide = {npuc_npu_plain_operation(NPUC_ETHOS_OP_POOL, NPUC_ETHOS_POOL_MAX),
                             NPUC_NPU_RESHAPE(input, 1, input->size[0], input->size[1], input->size[2]),
                             NPUC_NPU_RESHAPE(result, 1, input->size[0], 1, input->size[2])};
+    slide.input.stride[1] = input->stride[0];
+    slide.input.stride[2] = input->stride[1];
     slide.operation.x.taps = input->size[1];
     npuc_npu_slide_add(lowering, &slide);
 }

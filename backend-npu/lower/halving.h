@@ -5,7 +5,8 @@
 
 #include "backend-npu/lower/lowering.h"
 
-/* Both work on plain integers, and reduce the middle axis of the dense view [outer, length, inner]. */
+/* Both work on plain integers, and reduce the middle axis of a view [outer, length, inner] whose last
+ * axis is dense. */
 
 /* The minimum or maximum, for the dense `result` of the same type. */
 void npuc_npu_find_extremes(npuc_npu_lowering *lowering, npuc_ethos_elementwise_mode mode,

@@ -6,6 +6,7 @@
 #include "backend-npu/limits.h"
 #include "backend-npu/lower/convolution.h"
 #include "backend-npu/lower/families.h"
+#include "backend-npu/lower/halving.h"
 #include "backend-npu/lower/lookup.h"
 #include "backend-npu/lower/pointwise.h"
 #include "backend-npu/lower/reciprocal.h"
@@ -17,10 +18,6 @@ enum {
     SLICE_BYTES = 48 * 1024,
     SLICE_MULTIPLE = 16,
     MAX_SLICES = 32,
-    /* A pool over one channel takes 2 to 4 cycles an element. Halving the rows first takes a fraction of
-     * that, but some cycles for each row, and some for the operation. */
-    LEAST_LENGTH_TO_HALVE = 8,
-    LEAST_ELEMENTS_TO_HALVE = 256,
 };
 
 /* By how many steps a result may be off before it is rounded, unless 32 bits cannot do better. */
@@ -61,47 +58,18 @@ static npuc_npu_view with_number(npuc_npu_lowering *lowering, npuc_ethos_element
     return npuc_npu_compute(lowering, mode, a, npuc_npu_number(lowering, value), 0);
 }
 
-static npuc_npu_view part_of_rows(const npuc_npu_view *rows, int64_t start, int64_t count)
+static npuc_npu_view first_column(const npuc_npu_view *rows)
 {
-    return npuc_npu_view_slice(rows, 1, start, count, 1);
-}
-
-static npuc_npu_view as_image(const npuc_npu_view *rows)
-{
-    npuc_npu_view image = *rows;
-    image.rank = 4;
-    for (int axis = 3; axis > 0; axis--) {
-        image.size[axis] = rows->size[axis - 1];
-        image.stride[axis] = rows->stride[axis - 1];
-    }
-    image.size[0] = 1;
-    return image;
-}
-
-static npuc_npu_view row_maxima(npuc_npu_lowering *lowering, npuc_npu_view rows)
-{
-    while (rows.size[2] == 1 && rows.size[1] >= LEAST_LENGTH_TO_HALVE &&
-           npuc_npu_view_elements(&rows) >= LEAST_ELEMENTS_TO_HALVE) {
-        /* The halves of an odd length share an element, which does a maximum no harm. */
-        int64_t half = npuc_ceil_div(rows.size[1], 2);
-        npuc_npu_view first = part_of_rows(&rows, 0, half),
-                      last = part_of_rows(&rows, rows.size[1] - half, half);
-        rows = npuc_npu_scratch(lowering, &first);
-        npuc_npu_arithmetic(lowering, NPUC_ETHOS_MAX, &first, &last, 0, &rows);
-    }
-    npuc_npu_view column = part_of_rows(&rows, 0, 1), maxima = npuc_npu_scratch(lowering, &column);
-    npuc_npu_slide slide = {npuc_npu_plain_operation(NPUC_ETHOS_OP_POOL, NPUC_ETHOS_POOL_MAX),
-                            as_image(&rows), as_image(&maxima)};
-    slide.operation.x.taps = rows.size[1];
-    npuc_npu_slide_add(lowering, &slide);
-    return maxima;
+    return npuc_npu_view_slice(rows, 1, 0, 1, 1);
 }
 
 /* A 16-bit distance is 256 * high + low, and its exponential the product of two exact ones. That is far
  * closer than the interpolating table. */
 static npuc_npu_view exponentials(npuc_npu_lowering *lowering, const npuc_npu_view *rows, int bits)
 {
-    npuc_npu_view x = npuc_npu_view_plain(rows, rows->dtype), maxima = row_maxima(lowering, x);
+    npuc_npu_view x = npuc_npu_view_plain(rows, rows->dtype), column = first_column(&x);
+    npuc_npu_view maxima = npuc_npu_scratch(lowering, &column);
+    npuc_npu_find_extremes(lowering, NPUC_ETHOS_MAX, x, &maxima);
     if (x.dtype != NPUC_I16)
         return byte_exponentials(lowering, x, maxima, rows->scale, bits);
 
@@ -119,19 +87,11 @@ static npuc_npu_view exponentials(npuc_npu_lowering *lowering, const npuc_npu_vi
 /* The hardware sums 32-bit numbers only along the channels. Along another axis, halves are added. */
 static npuc_npu_view row_sums(npuc_npu_lowering *lowering, npuc_npu_view terms)
 {
-    int64_t length = terms.size[1], half = length / 2;
-    if (length == 1)
-        return terms;
-    if (terms.size[2] > 1) {
-        npuc_npu_view sums =
-            row_sums(lowering, npuc_npu_compute(lowering, NPUC_ETHOS_ADD, part_of_rows(&terms, 0, half),
-                                                part_of_rows(&terms, half, half), 0));
-        return length % 2 == 0
-                   ? sums
-                   : npuc_npu_compute(lowering, NPUC_ETHOS_ADD, sums, part_of_rows(&terms, length - 1, 1), 0);
-    }
+    int64_t length = terms.size[1];
+    if (length == 1 || terms.size[2] > 1)
+        return npuc_npu_sum_words(lowering, terms);
     int64_t height = npuc_npu_image_height(terms.size[0]), width = terms.size[0] / height;
-    npuc_npu_view column = part_of_rows(&terms, 0, 1), sums = npuc_npu_scratch(lowering, &column);
+    npuc_npu_view column = first_column(&terms), sums = npuc_npu_scratch(lowering, &column);
     const npuc_npu_slide slide = {npuc_npu_plain_operation(NPUC_ETHOS_OP_POOL, NPUC_ETHOS_POOL_REDUCE_SUM),
                                   NPUC_NPU_RESHAPE(&terms, 1, height, width, length),
                                   NPUC_NPU_RESHAPE(&sums, 1, height, width, 1)};

@@ -3,20 +3,16 @@
 #include <string.h>
 
 static const npuc_pass *const all[] = {
-    &npuc_pass_channels_last,    &npuc_pass_drop_channels,
-    &npuc_pass_drop_identities,  &npuc_pass_fold_bias,
-    &npuc_pass_fold_clamps,      &npuc_pass_fold_constants,
-    &npuc_pass_fold_dequantized, &npuc_pass_fold_factors,
-    &npuc_pass_fold_flatten,     &npuc_pass_fold_pads,
-    &npuc_pass_fold_scales,      &npuc_pass_form_depthwise,
-    &npuc_pass_form_dequantize,  &npuc_pass_form_real_products,
-    &npuc_pass_form_requantize,  &npuc_pass_form_reshapes,
-    &npuc_pass_form_searches,    &npuc_pass_form_tables,
-    &npuc_pass_fuse_grids,       &npuc_pass_merge_equal,
-    &npuc_pass_merge_reshapes,   &npuc_pass_merge_views,
-    &npuc_pass_narrow_limits,    &npuc_pass_raise_quantize,
-    &npuc_pass_sink_dequantize,  &npuc_pass_split_leaky_relus,
-    &npuc_pass_split_max_pools,  NULL,
+    &npuc_pass_channels_last,     &npuc_pass_drop_channels,      &npuc_pass_drop_identities,
+    &npuc_pass_fold_bias,         &npuc_pass_fold_clamps,        &npuc_pass_fold_constants,
+    &npuc_pass_fold_dequantized,  &npuc_pass_fold_factors,       &npuc_pass_fold_flatten,
+    &npuc_pass_fold_pads,         &npuc_pass_fold_scales,        &npuc_pass_form_depthwise,
+    &npuc_pass_form_dequantize,   &npuc_pass_form_real_products, &npuc_pass_form_requantize,
+    &npuc_pass_form_reshapes,     &npuc_pass_form_searches,      &npuc_pass_form_tables,
+    &npuc_pass_fuse_grids,        &npuc_pass_merge_equal,        &npuc_pass_merge_reshapes,
+    &npuc_pass_merge_views,       &npuc_pass_narrow_limits,      &npuc_pass_raise_quantize,
+    &npuc_pass_raise_slices,      &npuc_pass_raise_transposes,   &npuc_pass_sink_dequantize,
+    &npuc_pass_split_leaky_relus, &npuc_pass_split_max_pools,    NULL,
 };
 
 static const npuc_pass *const standard[] = {
@@ -72,6 +68,11 @@ static const npuc_pass *const standard[] = {
     &npuc_pass_merge_equal,
 
     /* Remove work. */
+    &npuc_pass_raise_slices,
+    &npuc_pass_raise_transposes,
+    &npuc_pass_form_reshapes,
+    &npuc_pass_merge_reshapes,
+    &npuc_pass_drop_identities,
     &npuc_pass_split_max_pools,
     &npuc_pass_drop_channels,
     NULL,

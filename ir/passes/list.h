@@ -28,6 +28,8 @@ extern const npuc_pass npuc_pass_merge_reshapes;
 extern const npuc_pass npuc_pass_merge_views;
 extern const npuc_pass npuc_pass_narrow_limits;
 extern const npuc_pass npuc_pass_raise_quantize;
+extern const npuc_pass npuc_pass_raise_slices;
+extern const npuc_pass npuc_pass_raise_transposes;
 extern const npuc_pass npuc_pass_sink_dequantize;
 extern const npuc_pass npuc_pass_split_leaky_relus;
 extern const npuc_pass npuc_pass_split_max_pools;

@@ -144,6 +144,23 @@ bool npuc_holds_needed_origin(const npuc_node *node)
     return true;
 }
 
+bool npuc_match_checked(const npuc_node *node)
+{
+    for (int steps = 0; steps < MAX_STEPS && node->origins == NULL; steps++)
+        if (node->op == NPUC_OP_RESHAPE || node->op == NPUC_OP_VIEW || npuc_match_byte_function(node))
+            node = npuc_node_input(node, 0);
+    return node->origins != NULL || !npuc_node_is_work(node);
+}
+
+bool npuc_match_byte_function(const npuc_node *node)
+{
+    bool is_function =
+        node->op == NPUC_OP_TABLE ||
+        (node->op == NPUC_OP_REQUANTIZE && node->grid->count == 1 && node->inputs[0].grid->count == 1);
+    return is_function && npuc_dtype_size(node->type.dtype) == 1 &&
+           npuc_dtype_size(npuc_node_input(node, 0)->type.dtype) == 1;
+}
+
 static bool has_integer_form(const npuc_node *node)
 {
     switch (node->op) {

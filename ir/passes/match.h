@@ -43,6 +43,12 @@ bool npuc_requantize_only_clamps(const npuc_node *requantize);
 /* Whether the node has an origin that `verify` needs, because the rounding before it has none of its own. */
 bool npuc_holds_needed_origin(const npuc_node *node);
 
+/* Whether `verify` can check the node's value even if its readers lose their origins. */
+bool npuc_match_checked(const npuc_node *node);
+
+/* Whether it is a table or a requantize that every device computes exactly: per tensor, from 8 bits to 8. */
+bool npuc_match_byte_function(const npuc_node *node);
+
 static inline bool npuc_dtype_is_8_or_16_bit(npuc_dtype dtype)
 {
     return dtype >= NPUC_I8 && dtype <= NPUC_U16;

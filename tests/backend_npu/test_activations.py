@@ -1,8 +1,10 @@
 """An activation that is spelt out, and rounded after every step, is one exact table inside its convolution."""
 
+import json
+
 import numpy as np
 
-from support import tool
+from support import npuc, tool
 from support.offload import Layers, offload_errors
 
 
@@ -43,3 +45,17 @@ def test_spelt_out_activations_cost_no_operation(tmp_path):
     assert not any(error.any() for error in offload_errors(tmp_path, model, outputs, "ethos-u55-128"))
     signatures = tool("ethos_signatures", tmp_path / "model.npuc").stdout.splitlines()
     assert signatures == ["CONV int8 -> int8 natural table"] * len(ACTIVATIONS)
+
+
+def test_a_long_sum_before_a_leaky_relu_is_made_once(tmp_path):
+    """AMD Quark puts no rounding between the two."""
+    model = Layers()
+    y = model.node("LeakyRelu", model.conv(model.source([1, 64, 12, 12]), 32, 3), alpha=0.1)
+    output = model.quantize(y, np.abs(model.value(y)).max() / 127)
+    (error,) = offload_errors(tmp_path, model, [output], "ethos-u55-128")
+    assert np.abs(error).max() <= 1 and np.count_nonzero(error) < error.size / 100
+    report = json.loads(
+        npuc("compile", tmp_path / "model.onnx", "--target", "ethos-u55-128", "--json").stdout
+    )
+    assert report["memory"]["flash_bytes"] < 1.5 * 64 * 32 * 9, "the weights are stored twice"
+    assert "CONV int8 -> int16 natural" in tool("ethos_signatures", tmp_path / "model.npuc").stdout

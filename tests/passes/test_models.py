@@ -25,6 +25,7 @@ class Rewritten:
         assert found["real_error"] <= 1e-5, last
 
         self.ops, self.operands, self.types, self.transposes = {}, {}, {}, []
+        self.lines = lines
         value = r'%(?:"[^"]*"|[\w./]+)(?:~\d+)?'
         for index, line in enumerate(lines):
             definition = re.match(rf"({value}) = (\w+)(.*) : (\w+)\[", line)
@@ -33,6 +34,13 @@ class Rewritten:
             if "perm = " in rest:
                 self.transposes.append(name)
         self.counts = Counter(op for op in self.ops.values() if op not in ("input", "constant", "output"))
+
+    def work(self):
+        """Every node that computes, with its attributes, grids and type, but without names."""
+        lines = (re.sub(r'%(?:"[^"]*"|[^\s,]+)', "%", line) for line in self.lines)
+        # The formats have different names for the mapping that repeats each element.
+        lines = (re.sub(r"(= resize %) {.*}", r"\1", line) for line in lines)
+        return Counter(line for line in lines if not re.match("% = (input|constant|reshape)|output", line))
 
     def follows_input(self, name):
         operand = self.operands[name][0]
@@ -119,6 +127,11 @@ def test_twins_become_integer_graphs_without_transposes(path):
     graph = Rewritten(path)
     assert not graph.transposes
     assert not CONVERSIONS & set(graph.counts)
+
+
+@pytest.mark.parametrize("path", corpus_files("onnx-twins/*.onnx"))
+def test_a_twin_and_its_tflite_end_in_the_same_graph(path):
+    assert Rewritten(path).work() == Rewritten(path.parents[1] / "tflite" / f"{path.stem}.tflite").work()
 
 
 @pytest.mark.parametrize("path", corpus_files("onnx-quantized/*.onnx"))

@@ -1,14 +1,14 @@
-/* run_passes MODEL.onnx [PASS...]: imports a model, runs the named passes or the standard list, and prints
+/* run_passes MODEL [PASS...]: imports a model, runs the named passes or the standard list, and prints
  * the result with a last line that says how far its values are from the imported graph's. */
 #include <stdio.h>
 #include <time.h>
 
-#include "frontend/onnx.h"
+#include "frontend/reader.h"
 #include "ir/text.h"
 #include "unit/passes/equivalence.h"
 
 typedef struct job {
-    npuc_onnx *model;
+    npuc_reader reader;
     npuc_graph *imported, *rewritten;
     npuc_buffer text;
 } job;
@@ -28,10 +28,8 @@ static npuc_status run_named(char **names, npuc_graph *graph, npuc_error *err)
 
 static npuc_status run(job *work, const char *path, char **names, npuc_error *err)
 {
-    npuc_bound_inputs inputs;
-    NPUC_TRY(npuc_onnx_open(path, &work->model, err));
-    NPUC_TRY(npuc_onnx_bind_inputs(work->model, NULL, 0, NULL, &inputs, err));
-    NPUC_TRY(npuc_onnx_import(work->model, &inputs, NULL, &work->imported, err));
+    NPUC_TRY(npuc_reader_open(path, &work->reader, err));
+    NPUC_TRY(npuc_reader_import(&work->reader, NULL, 0, NULL, &work->imported, err));
     npuc_graph_remove_dead(work->imported);
     NPUC_TRY(npuc_graph_clone(work->imported, &work->rewritten, err));
     clock_t start = clock();
@@ -51,7 +49,7 @@ static npuc_status run(job *work, const char *path, char **names, npuc_error *er
 int main(int argc, char **argv)
 {
     if (argc < 2) {
-        fputs("usage: run_passes MODEL.onnx [PASS...]\n", stderr);
+        fputs("usage: run_passes MODEL [PASS...]\n", stderr);
         return 2;
     }
     job work = {0};
@@ -64,6 +62,6 @@ int main(int argc, char **argv)
     npuc_buffer_release(&work.text);
     npuc_graph_destroy(work.rewritten);
     npuc_graph_destroy(work.imported);
-    npuc_onnx_close(work.model);
+    npuc_reader_close(&work.reader);
     return status == NPUC_OK ? 0 : 1;
 }

@@ -152,14 +152,17 @@ npuc_status compare_graphs(const npuc_graph *original, const npuc_graph *rewritt
     return status;
 }
 
-/* A max or min that gives one of its operands' integers unchanged, and so shows its error as movement does.
+/* A max or min that gives one of its operands' integers, unchanged or narrowed, and so shows its error as
+ * movement does.
  */
 static bool only_chooses(const npuc_node *node)
 {
     if (node->op != NPUC_OP_BINARY || node->grid == NULL)
         return false;
     for (size_t i = 0; i < node->input_count; i++)
-        if (node->inputs[i].grid == NULL || !npuc_grid_same_meaning(node->inputs[i].grid, node->grid))
+        if (node->inputs[i].grid == NULL ||
+            (!npuc_grid_same_meaning(node->inputs[i].grid, node->grid) &&
+             npuc_dtype_size(node->inputs[i].grid->dtype) <= npuc_dtype_size(node->grid->dtype)))
             return false;
     return node->attrs.binary == NPUC_BINARY_MAX || node->attrs.binary == NPUC_BINARY_MIN;
 }
