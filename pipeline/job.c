@@ -119,6 +119,8 @@ static npuc_status run_passes(npuc_job *job, npuc_error *err)
     for (size_t i = 0; i < steps->count; i++) {
         const npuc_pass_step *step = &steps->items[i];
         bool changed;
+        if (step->pass->for_integer_npu && job->settings.target.npu == NULL)
+            continue;
         if (npuc_pass_run(step->pass, step->options, job->graph, &changed, err) != NPUC_OK)
             return npuc_error_prefix(err, "%s", job->path);
         npuc_job_lap(job, step->pass->name);

@@ -6,12 +6,14 @@
 #include "pipeline/build.h"
 #include "runtime/model.h"
 
-/* A node that holds no imported value is never checked, so its error shows in its readers. */
+/* A node that holds no imported value is never checked, so its error shows in its readers, unless they are
+ * narrower. */
 static int64_t error_bound(const npuc_target *target, const npuc_node *node, const npuc_layer *by_id)
 {
     int64_t inherited = 0;
     for (size_t i = 0; i < node->input_count; i++)
-        if (npuc_node_input(node, i)->origins == NULL)
+        if (npuc_node_input(node, i)->origins == NULL &&
+            npuc_dtype_size(npuc_node_input(node, i)->type.dtype) <= npuc_dtype_size(node->type.dtype))
             inherited = npuc_max(inherited, by_id[npuc_node_input(node, i)->id].bound);
     return npuc_max(inherited,
                     by_id[node->id].on_npu ? npuc_npu_error_bound(target, node) : node->grid != NULL);

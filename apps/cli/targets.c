@@ -1,9 +1,12 @@
 /* npuc targets */
 #include <stdio.h>
+#include <string.h>
 
+#include "backend-npu/rules.h"
 #include "base/number.h"
 #include "cli.h"
 #include "console.h"
+#include "formats/json.h"
 #include "targets/target.h"
 
 static npuc_status list_targets(npuc_arena *arena, npuc_error *err)
@@ -37,6 +40,23 @@ static void print_operators(const npuc_target *target)
     }
 }
 
+static void print_rule(const npuc_npu_rule *rule)
+{
+    printf("%s\n    %s\n", rule == &npuc_npu_common_rule ? "Every operator" : rule->operators,
+           rule->condition);
+    for (const npuc_npu_limit *limit = rule->limits; limit->key != NULL; limit++)
+        printf("    at most %s %s\n", npuc_format_count((uint64_t)limit->most).text, limit->text);
+}
+
+static void print_rules(void)
+{
+    printf("\n");
+    print_rule(&npuc_npu_common_rule);
+    for (const npuc_npu_rule *rule = npuc_npu_rules; rule->lower != NULL; rule++)
+        if (rule->operators != NULL)
+            print_rule(rule);
+}
+
 static void print_target(const npuc_target *target)
 {
     cli_print_text(target->name, 0);
@@ -61,6 +81,96 @@ static void print_target(const npuc_target *target)
     printf("%s: for %s\n", external, target->arena_in_sram ? "constants" : "constants and the arena");
     print_port("SRAM", &target->timing.ports[NPUC_PORT_SRAM]);
     print_port(external, &target->timing.ports[NPUC_PORT_EXTERNAL]);
+    print_rules();
+}
+
+/* A list of the words of a text. */
+static void add_words(npuc_json_place parent, const char *key, const char *text)
+{
+    npuc_json_place list = npuc_json_add_array(parent, key);
+    for (char word[64]; *text != '\0'; text += strspn(text, " ")) {
+        size_t length = strcspn(text, " ");
+        snprintf(word, sizeof word, "%.*s", (int)length, text);
+        npuc_json_add_text(list, NULL, word);
+        text += length;
+    }
+}
+
+static void add_rule(npuc_json_place entry, const npuc_npu_rule *rule)
+{
+    npuc_json_add_text(entry, "condition", rule->condition);
+    npuc_json_place limits = npuc_json_add_object(entry, "limits");
+    for (const npuc_npu_limit *limit = rule->limits; limit->key != NULL; limit++)
+        npuc_json_add_count(limits, limit->key, (uint64_t)limit->most);
+}
+
+static void add_types(npuc_json_place entry, const char *key, npuc_dtype_set types)
+{
+    npuc_json_place list = npuc_json_add_array(entry, key);
+    for (int dtype = 0; dtype < NPUC_DTYPE_COUNT; dtype++)
+        if (types >> dtype & 1)
+            npuc_json_add_text(list, NULL, npuc_dtype_name((npuc_dtype)dtype));
+}
+
+static void add_operators(npuc_json_place root, const npuc_target *target)
+{
+    npuc_json_place list = npuc_json_add_array(root, "operators");
+    for (size_t i = 0; i < target->operators.count; i++) {
+        const npuc_operator_row *row = &target->operators.items[i];
+        if ((row->types[NPUC_BASIS_DOCUMENTED] | row->types[NPUC_BASIS_INFERRED]) == 0)
+            continue;
+        npuc_json_place entry = npuc_json_add_object(list, NULL);
+        npuc_json_add_text(npuc_json_add_array(entry, "names"), NULL, row->name);
+        add_types(entry, "documented_types", row->types[NPUC_BASIS_DOCUMENTED]);
+        add_types(entry, "inferred_types", row->types[NPUC_BASIS_INFERRED]);
+    }
+    if (target->npu == NULL)
+        return;
+    for (const npuc_npu_rule *rule = npuc_npu_rules; rule->lower != NULL; rule++)
+        if (rule->operators != NULL) {
+            npuc_json_place entry = npuc_json_add_object(list, NULL);
+            add_words(entry, "names", rule->operators);
+            add_rule(entry, rule);
+        }
+    add_rule(npuc_json_add_object(root, "every_operator"), &npuc_npu_common_rule);
+}
+
+static void add_target(npuc_json_place entry, const npuc_target *target)
+{
+    npuc_json_add_text(entry, "name", target->name);
+    npuc_json_add_text(entry, "description", target->description);
+    npuc_json_add_text(entry, "cpu", target->cpu_is_host ? "host" : npuc_cpu_level_name(target->cpu));
+    npuc_json_add_text(entry, "npu", target->npu != NULL ? target->npu->name : NULL);
+    npuc_json_add_bool(entry, "only_plans", npuc_target_only_plans(target));
+}
+
+/* Describes one target or, for a NULL name, lists the built-in ones. */
+static npuc_status describe(npuc_arena *arena, const char *name, npuc_json_place root, npuc_error *err)
+{
+    npuc_target target;
+    if (name != NULL) {
+        NPUC_TRY(npuc_target_load(arena, name, &target, err));
+        add_target(root, &target);
+        add_operators(root, &target);
+        return NPUC_OK;
+    }
+    npuc_json_place list = npuc_json_add_array(root, "targets");
+    for (const npuc_builtin_target *builtin = npuc_builtin_targets; builtin->name != NULL; builtin++) {
+        NPUC_TRY(npuc_target_load(arena, builtin->name, &target, err));
+        add_target(npuc_json_add_object(list, NULL), &target);
+    }
+    return NPUC_OK;
+}
+
+static npuc_status print_json(npuc_arena *arena, const char *name, npuc_error *err)
+{
+    cJSON *root = cJSON_CreateObject();
+    bool failed = root == NULL;
+    npuc_status status = describe(arena, name, (npuc_json_place){root, &failed}, err);
+    if (status == NPUC_OK)
+        status = failed ? npuc_out_of_memory(err) : cli_print_json(root, err);
+    cJSON_Delete(root);
+    return status;
 }
 
 static npuc_status print_xml(const npuc_target *target, npuc_error *err)
@@ -77,6 +187,9 @@ static npuc_status print_xml(const npuc_target *target, npuc_error *err)
 static npuc_status targets(cli_arguments *arguments, npuc_error *err)
 {
     bool as_xml = cli_value(arguments, FLAG_XML) != NULL;
+    if (cli_value(arguments, FLAG_JSON) != NULL)
+        return as_xml ? cli_usage_error(arguments, err, "give either --json or --xml")
+                      : print_json(&arguments->options.arena, arguments->operand, err);
     if (arguments->operand == NULL)
         return as_xml ? cli_usage_error(arguments, err, "--xml needs the name of a target")
                       : list_targets(&arguments->options.arena, err);
@@ -90,10 +203,10 @@ static npuc_status targets(cli_arguments *arguments, npuc_error *err)
 
 const cli_command cli_targets = {
     .name = "targets",
-    .usage = "[NAME|FILE.xml] [--xml]",
+    .usage = "[NAME|FILE.xml] [--json|--xml]",
     .summary = "list the built-in targets, or describe one",
     .details = "Without a name, lists the built-in targets. With a name or a file, checks and describes that "
-               "target.",
-    .flags = CLI_BIT(FLAG_XML),
+               "target, with the operators that its NPU takes and their limits.",
+    .flags = CLI_BIT(FLAG_JSON) | CLI_BIT(FLAG_XML),
     .run = targets,
 };

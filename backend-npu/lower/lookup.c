@@ -44,6 +44,19 @@ void npuc_npu_interpolate(npuc_npu_lowering *lowering, const npuc_npu_view *from
     npuc_npu_pointwise(lowering, &operation, &index, &addend, &result);
 }
 
+void npuc_npu_interpolate_stretched(npuc_npu_lowering *lowering, const npuc_npu_view *from, int32_t first,
+                                    int zoom, const npuc_npu_segment *segments, const npuc_npu_view *to)
+{
+    npuc_npu_operation operation = with_table(NPUC_ETHOS_ADD, segments, NPUC_NPU_SEGMENTS * sizeof *segments);
+    operation.scale.multiplier = 1u << zoom;
+    npuc_npu_view index = npuc_npu_view_plain(from, NPUC_I16), result = npuc_npu_view_plain(to, NPUC_I16);
+    npuc_npu_view zero = npuc_npu_scalar(lowering, &index, 0);
+    index.zero_point = first;
+    result.zero_point = INT16_MIN;
+    result.max = INT16_MAX + 1 - (1 << zoom);
+    npuc_npu_pointwise(lowering, &operation, &index, &zero, &result);
+}
+
 /* The hardware is not known to handle uint16, but the flip is linear in each segment, so a table does it
  * exactly. */
 void npuc_npu_flip_sign_bits(npuc_npu_lowering *lowering, const npuc_npu_view *from, const npuc_npu_view *to)

@@ -26,6 +26,10 @@ void npuc_npu_look_up_words(npuc_npu_lowering *lowering, const npuc_npu_view *a,
 void npuc_npu_interpolate(npuc_npu_lowering *lowering, const npuc_npu_view *from, int32_t low, int32_t high,
                           int32_t offset, const npuc_npu_segment *segments, const npuc_npu_view *to);
 
+/* The same for the inputs from `first` on, which are stretched by 2^zoom to span the table. */
+void npuc_npu_interpolate_stretched(npuc_npu_lowering *lowering, const npuc_npu_view *from, int32_t first,
+                                    int zoom, const npuc_npu_segment *segments, const npuc_npu_view *to);
+
 /* Turns the bits of uint16 numbers into the int16 numbers that are 32768 less, or back. */
 void npuc_npu_flip_sign_bits(npuc_npu_lowering *lowering, const npuc_npu_view *from, const npuc_npu_view *to);
 

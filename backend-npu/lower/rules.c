@@ -65,7 +65,7 @@ const npuc_npu_rule npuc_npu_rules[] = {
     {NPUC_OP_SOFTMAX, NULL, npuc_npu_lower_softmax, "Softmax", "any axis; an output scale from 2^-24 to 1",
      {{"axis_length", "elements along the axis", NPUC_NPU_MAX_SOFTMAX_LENGTH}}},
     {NPUC_OP_BINARY, npuc_npu_yields_wide_integers, npuc_npu_lower_wide_binary, "Add Sub Mul",
-     "on int32, if casts from narrower types show that it cannot overflow"},
+     "on plain int32, which wraps; any broadcast"},
     {NPUC_OP_BINARY, NULL, npuc_npu_lower_binary, "Add Sub Mul Div Min Max PRelu Sum Mean",
      "any broadcast; a constant may be float; a divisor is constant"},
     {NPUC_OP_UNARY, NULL, npuc_npu_lower_unary, "Relu Clip", "any bounds"},

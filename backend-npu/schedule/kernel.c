@@ -147,7 +147,8 @@ static bool has_global_scale(const npuc_npu_operation *operation)
     if (operation->code != NPUC_ETHOS_OP_ELEMENTWISE)
         return operation->code == NPUC_ETHOS_OP_POOL;
     return operation->mode == NPUC_ETHOS_ADD || operation->mode == NPUC_ETHOS_SUB ||
-           operation->mode == NPUC_ETHOS_MUL;
+           operation->mode == NPUC_ETHOS_MUL || operation->mode == NPUC_ETHOS_ABS ||
+           operation->mode == NPUC_ETHOS_LRELU;
 }
 
 void npuc_npu_make_kernel(const npuc_ethos_config *config, const npuc_npu_layer *layer,

@@ -30,6 +30,7 @@ extern const npuc_pass npuc_pass_narrow_limits;
 extern const npuc_pass npuc_pass_raise_quantize;
 extern const npuc_pass npuc_pass_raise_slices;
 extern const npuc_pass npuc_pass_raise_transposes;
+extern const npuc_pass npuc_pass_round_intermediates;
 extern const npuc_pass npuc_pass_sink_dequantize;
 extern const npuc_pass npuc_pass_split_leaky_relus;
 extern const npuc_pass npuc_pass_split_max_pools;

@@ -7,6 +7,7 @@ from onnx import helper
 from support import npuc
 from support.layer_cases import check_layers, moved, unary
 from support.offload import Layers, offload_errors
+from support.vocabulary import signatures
 
 TYPES = [np.int8, np.uint8, np.int16, np.uint16]
 
@@ -159,6 +160,19 @@ def test_arithmetic_is_within_one_step(tmp_path, dtype, result_dtype, target):
 @pytest.mark.parametrize("dtype", TYPES[1:3])
 def test_moves_are_exact(tmp_path, dtype):
     check_layers(tmp_path, MOVES | {"stacked": stacked}, dtype, "ethos-u55-128", steps=0)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "steps", "modes"), [(np.int8, 0, {"ABS", "MUL"}), (np.int16, 1, {"ABS", "MUL", "LRELU"})]
+)
+def test_straight_functions_need_no_table(tmp_path, dtype, steps, modes):
+    m, limits = Layers(dtype), np.iinfo(dtype)
+    every = np.arange(limits.min, limits.max + 1)
+    x = m.dequantize(m.input([len(every) // 16, 16], dtype, sample=every), 0.0123, 9 * (dtype == np.int8))
+    outputs = [m.quantize(y, 0.0087, -20, dtype) for y in (m.node("Abs", x), m.node("Mul", x, 0.913))]
+    outputs += [m.like(m.node("LeakyRelu", x, alpha=0.17), x)] if "LRELU" in modes else []
+    assert max(abs(error).max() for error in offload_errors(tmp_path, m, outputs, "ethos-u55-128")) <= steps
+    assert {line.split()[1] for line in signatures(tmp_path / "model.npuc")} == modes
 
 
 def test_the_ties_of_an_interpolation_leave_no_bias_on_data_of_one_sign(tmp_path):

@@ -28,7 +28,8 @@ def float_reader(model, x, cured):
 
 def two_grids(model, x, cured):
     y = model.conv(x, 4, 3, name="subject")
-    return [model.qdq(y, 0.02), model.qdq(y, 0.02 if cured else 0.03)]
+    scales = 1e-4, 1e-4 if cured else 3e-4  # on 16 bits, so that no 16-bit grid serves both
+    return [model.qdq(y, scale, dtype=np.int16) for scale in scales]
 
 
 @pytest.mark.parametrize(

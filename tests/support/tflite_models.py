@@ -184,6 +184,10 @@ def arg_max(b, x):
     return b.operator("ARG_MAX", [x, b.constant(3)], y, "ArgMax", outputType=schema.TensorType.INT64)
 
 
+def leaky_relu_on_one_grid(b, x):
+    return b.operator("LEAKY_RELU", [x], b.like(x), "LeakyRelu", alpha=0.17)
+
+
 def cascade(b):
     """Large tensors between small ones, which Vela cuts into stripes and keeps in rolling buffers."""
     x = conv(b, image(b, (1, 61, 47, 3)), 40, clamp=RELU6)
@@ -283,7 +287,9 @@ INT8 = {
     "arg_max": on_image(arg_max, shape=(1, 13, 11, 70)),
 }
 
-KINDS = {"int8": EVERY_TYPE | SIGNED | INT8, "uint8": EVERY_TYPE, "int16": EVERY_TYPE | SIGNED}
+INT16 = {"leaky_relu_on_one_grid": on_image(leaky_relu_on_one_grid)}
+
+KINDS = {"int8": EVERY_TYPE | SIGNED | INT8, "uint8": EVERY_TYPE, "int16": EVERY_TYPE | SIGNED | INT16}
 NAMES = [f"{kind}-{dtype}" for dtype, kinds in KINDS.items() for kind in kinds]
 
 

@@ -19,9 +19,10 @@ def signatures(*paths):
 @cache
 def proved_signatures():
     """From streams that tests/ethos_u/test_simulator_*.py run. All their models are generated."""
-    # The variants have none of their 32-bit operations or transposing pools.
+    # The variants have none of their 32-bit and unary operations, or their transposing pools.
     names = [f"{kind}-{dtype}" for kind in ("softmax", "mean") for dtype in ("int8", "uint8", "int16")]
     names += ["matrix_product-int8", "arg_max-int8", "transpose_channels-int16"]
+    names += ["abs-int8", "abs-int16", "leaky_relu_on_one_grid-int16"]
     models = [tflite_models.generate(name) for name in names]
     models += [make()[0] for make in CASES.values()]
     runs = [run for model in models for run in compile_builds(model, ONE_BUILD)[0]]

@@ -204,10 +204,20 @@ static npuc_status check_sources(const npuc_graph *original, const bool *is_carr
     return NPUC_OK;
 }
 
+/* round-intermediates makes int16 values on grids that the source does not have. */
+static bool is_added_rounding(const npuc_graph *original, const npuc_node *rounding)
+{
+    NPUC_EACH_NODE (node, original)
+        if (node->grid != NULL && npuc_grid_same_meaning(node->grid, rounding->grid))
+            return false;
+    return rounding->grid->dtype == NPUC_I16;
+}
+
 npuc_status check_bookkeeping(const npuc_graph *original, const npuc_graph *rewritten, npuc_error *err)
 {
     NPUC_EACH_NODE (node, rewritten) {
-        if (node->grid == NULL || !is_arithmetic(node) || reaches_origin(node))
+        if (node->grid == NULL || !is_arithmetic(node) || reaches_origin(node) ||
+            is_added_rounding(original, node))
             continue;
         npuc_error_set(err, NPUC_INTERNAL, "it rounds, but has no origin");
         return npuc_node_blame(rewritten, node, err);

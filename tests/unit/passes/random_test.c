@@ -25,7 +25,8 @@ static bool reassociates(const npuc_pass *pass)
     return pass == &npuc_pass_fold_bias || pass == &npuc_pass_fold_factors ||
            pass == &npuc_pass_fold_scales || pass == &npuc_pass_fold_flatten ||
            pass == &npuc_pass_channels_last || pass == &npuc_pass_form_depthwise ||
-           pass == &npuc_pass_form_real_products || pass == &npuc_pass_split_leaky_relus;
+           pass == &npuc_pass_form_real_products || pass == &npuc_pass_split_leaky_relus ||
+           pass == &npuc_pass_round_intermediates;
 }
 
 static void show(const char *title, const npuc_graph *graph)
