@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 from bench import vela
-from support import corpus_files, tflite_models, tool
+from support import corpus_files, npuc, tflite_models, tool
 from support.tflite_builder import pack_model, unpack_model
 
 NETWORKS = ["cascade-int8", "cascade-int16", "residual_network-int8", "table_chain-int8", "softmax-int8"]
 MODES = ["Performance", "Size"]
 
 DMA_WAIT, KERNEL_WAIT, PMU_MASK = 0x011, 0x012, 0x013
-IFM_IB_END, OFM_REGION, AB_START, BLOCKDEP = 0x10D, 0x11F, 0x12D, 0x12F
+IFM_HEIGHT0_M1, IFM_IB_END, OFM_REGION, AB_START, BLOCKDEP = 0x10B, 0x10D, 0x11F, 0x12D, 0x12F
 DMA_START, HAS_DATA, HEADER_WORDS = 0x010, 0x4000, 8
 
 
@@ -110,3 +110,17 @@ def test_allows_no_larger_blockdep_than_vela_finds(tmp_path, configuration):
     velas = dict(re.findall(r"(\d+)  (?:POOL|ELEMENTWISE).*?dependency (\d)", listing, re.DOTALL))
     assert len(limits) > 20
     assert limits == {word: velas[word] for word in limits}
+
+
+def test_fails_spoilt_cascades_of_our_own(tmp_path):
+    """Their rolling buffers are as small as they can be, so nothing may come sooner or wrap later."""
+    source, path, spoilt = (tmp_path / name for name in ("source.tflite", "ours.tflite", "spoilt"))
+    source.write_bytes(tflite_models.generate("cascade-int8"))
+    npuc("export", source, "--target=ethos-u55-128", "--optimize=size", "--format=tflite", "-o", path)
+    assert violations(path) == []
+    for code, change, *rules in [
+        (BLOCKDEP, set_to(3), "blockdep"),
+        (IFM_HEIGHT0_M1, lambda word: word + (1 << 16), "undefined", "overlap", "bounds"),
+    ]:
+        spoilt.write_bytes(spoil(path, code, change))
+        assert {line.split()[0] for line in violations(spoilt)} & set(rules), rules
