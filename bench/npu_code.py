@@ -1,6 +1,7 @@
 """Compiles a model with npuc or Vela, and scores either result in one way: with `npuc inspect`."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,6 +39,15 @@ def _score(compiled: Path, target: str, cpu_nodes: int | None = None) -> Score:
 
 def by_vela(model: Path, target: str, optimise: str = "Performance") -> Score:
     return _score(vela.compile_model(model, target, optimise), target)
+
+
+def velas_own_cycles(model: Path, target: str) -> int:
+    """What Vela estimates for its own code, to show where the two cycle models disagree."""
+    log = vela.compile_model(model, target, options=["--verbose-cycle-estimate"]).with_suffix(".log")
+    found = re.search(r"Total cycles +(\d+)", log.read_text())
+    if found is None:
+        raise BenchError(f"{log} has no estimate of cycles; this release of Vela may print it differently")
+    return int(found[1])
 
 
 def npuc_command(model: Path, target: str, folder: Path, *options: object) -> list[object]:

@@ -71,6 +71,7 @@ def _cycles(name: str, case: Case) -> Comparison:
         f"SRAM port {ours.sram_port_bytes // KIB} / {theirs.sram_port_bytes // KIB} KiB",
         f"external port {ours.external_port_bytes // KIB} / {theirs.external_port_bytes // KIB} KiB",
         f"{ours.operations} / {theirs.operations} operations",
+        f"Vela's own estimate {npu_code.velas_own_cycles(case.find(), case.target) // 1000} k",
     ]
     if ours.cpu_nodes or theirs.cpu_nodes:
         notes.append(f"**without {ours.cpu_nodes} / {theirs.cpu_nodes} nodes on the CPU**")

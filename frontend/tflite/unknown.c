@@ -62,7 +62,9 @@ npuc_status npuc_tflite_find_operators(npuc_tflite *model, const npuc_tflite_ope
             break;
         }
         bool is_new = kinds[code] == NULL;
-        if (is_new && (kinds[code] = kind_of(model, npuc_flat_table_at(model->codes, code))) == NULL) {
+        if (is_new)
+            kinds[code] = kind_of(model, npuc_flat_table_at(model->codes, code));
+        if (kinds[code] == NULL) {
             status = npuc_out_of_memory(err);
             break;
         }
