@@ -108,7 +108,7 @@ void npuc_npu_convolve(npuc_npu_lowering *lowering, npuc_npu_slide slide)
         fold_columns(lowering, &slide, shape.fold);
     else if (!hardware_can_pad(&slide))
         pad_in_memory(lowering, &slide);
-    if (groups == 1 && shape.fold == 1)
+    if ((groups == 1 || depthwise) && shape.fold == 1)
         npuc_npu_pack_channels(lowering, &slide);
     if (groups == 1 || depthwise)
         npuc_npu_slide_add(lowering, &slide);

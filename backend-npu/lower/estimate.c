@@ -43,7 +43,7 @@ double npuc_npu_estimate_convolution(const npuc_target *target, const npuc_npu_s
     const npuc_npu_axis *y = &slide->operation.y, *x = &slide->operation.x;
     int sram = target->arena_in_sram ? ARENA_REGION : FAST_REGION;
     npuc_ethos_kernel kernel = {
-        .code = NPUC_ETHOS_OP_CONV,
+        .code = slide->operation.code,
         .ifm = map_of(&slide->input, sram),
         .ofm = map_of(&slide->result, sram),
         .window = {.height = (int)y->taps,
@@ -58,7 +58,8 @@ double npuc_npu_estimate_convolution(const npuc_target *target, const npuc_npu_s
     if (may_use_bricks && kernel.ofm.depth > NPUC_ETHOS_IFM_MICRO_DEPTH)
         kernel.ofm.layout = NPUC_ETHOS_NHCWB16;
     kernel.block = typical_block(target->npu, &kernel.ofm);
-    kernel.weights[0] = (npuc_ethos_range){sram, 0, y->taps * x->taps * kernel.ifm.depth * kernel.ofm.depth};
+    int64_t inputs = kernel.code == NPUC_ETHOS_OP_CONV ? kernel.ifm.depth : 1;
+    kernel.weights[0] = (npuc_ethos_range){sram, 0, y->taps * x->taps * inputs * kernel.ofm.depth};
     kernel.scales[0] = (npuc_ethos_range){sram, 0, (int64_t)kernel.ofm.depth * NPUC_ETHOS_SCALE_RECORD_BYTES};
 
     double least = INFINITY;

@@ -5,7 +5,7 @@
 
 #include "backend-npu/lower/window.h"
 
-/* The cycles of one image of a plain convolution, with those for fetching its commands. Its result may be
+/* The cycles of one image of a convolution, with those for fetching its commands. Its result may be
  * stored in bricks if `may_use_bricks`. */
 double npuc_npu_estimate_convolution(const npuc_target *target, const npuc_npu_slide *slide,
                                      bool may_use_bricks);

@@ -1,7 +1,8 @@
 /* The MAC array takes 8 inputs and makes 8 outputs at a time. There are two ways to give it more channels.
  *
  * Folding costs nothing: neighbouring columns of an image already lie in memory as the channels of one wider
- * pixel would. On the result's side, it takes a shifted copy of the weights for each column.
+ * pixel would. On the result's side, it takes a shifted copy of the weights for each column. A depthwise
+ * convolution becomes a plain one, with zero weights between its channels.
  *
  * Gathering puts a small convolution in front, whose weights of 1 copy the taps of a window into channels. It
  * is the only copy that can pad, and the only way to reach the rows. */
@@ -66,6 +67,7 @@ static bool plan_fold(const npuc_npu_slide *slide, int64_t columns, int64_t copi
     *out = (packing){.main = *slide, .rows = 1, .columns = columns, .shift = shift, .copies = copies};
     out->main.operation.x =
         (npuc_npu_axis){npuc_ceil_div(shift + step - x->stride + x->taps, columns), step / columns, 1, pad};
+    out->main.operation.code = NPUC_ETHOS_OP_CONV;
     widen_pixels(&out->main.input, columns);
     widen_pixels(&out->main.result, copies);
     return true;
@@ -100,7 +102,8 @@ static bool plan_gather(const npuc_npu_slide *slide, gathering rows, gathering c
         NPUC_NPU_RESHAPE(&slide->input, from[0], height, width, out->rows * out->columns * from[3]);
     out->gather.result = out->main.input = between;
     /* The image between them must not be what sets the peak of memory. */
-    return npuc_dtype_size(between.dtype) == 1 && between.size[3] <= MAX_PACKED_CHANNELS &&
+    return main->code == NPUC_ETHOS_OP_CONV && npuc_dtype_size(between.dtype) == 1 &&
+           between.size[3] <= MAX_PACKED_CHANNELS &&
            2 * npuc_npu_view_elements(&between) <= npuc_npu_view_elements(&slide->result) &&
            npuc_npu_slide_always_reads(&out->gather);
 }
@@ -164,6 +167,8 @@ static void pack_weights(npuc_npu_lowering *lowering, const npuc_npu_operation *
     if (!npuc_npu_filter_start(lowering, &form->main, old->grid->dtype, &made))
         return;
     const npuc_npu_filter *filter = form->main.operation.filter;
+    bool is_depthwise = given->code == NPUC_ETHOS_OP_DEPTHWISE;
+    int64_t depth = filter->inputs / (form->rows * form->columns);
     for (int64_t output = 0; output < filter->outputs; output++) {
         int64_t source = output % old->outputs, shift = form->shift + output / old->outputs * given->x.stride;
         made.channels[output] = old->channels[source];
@@ -172,7 +177,8 @@ static void pack_weights(npuc_npu_lowering *lowering, const npuc_npu_operation *
         memset(to, made.zero_points[output], filter->output_stride);
         for (int64_t tap = 0; tap < old->height * old->width; tap++) {
             int64_t y = tap / old->width, x = tap % old->width + shift;
-            int64_t first_input = (y % form->rows * form->columns + x % form->columns) * old->inputs;
+            int64_t first_input =
+                (y % form->rows * form->columns + x % form->columns) * depth + (is_depthwise ? source : 0);
             for (int64_t input = 0; input < old->inputs; input++)
                 to[(first_input + input) * filter->input_stride + y / form->rows * filter->width +
                    x / form->columns] =

@@ -5,8 +5,9 @@
 
 #include "backend-npu/lower/window.h"
 
-/* Takes a convolution of one group whose padding the hardware can do. If the cycle model prefers another form
- * on the lowering's target, turns `slide` into that, and adds the operation that it needs first, if any. */
+/* Takes a plain or depthwise convolution whose padding the hardware can do. If the cycle model prefers
+ * another form on the lowering's target, turns `slide` into that, and adds the operation that it needs first,
+ * if any. */
 void npuc_npu_pack_channels(npuc_npu_lowering *lowering, npuc_npu_slide *slide);
 
 #endif

@@ -5,7 +5,12 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/checked.h"
 #include "ir/passes/match.h"
+
+enum {
+    GROUP_CHANNELS = 8
+};
 
 typedef struct need {
     npuc_bundle *bundle;
@@ -206,6 +211,18 @@ static bool must_stay_whole(const analysis *state, const npuc_node *node)
     return false;
 }
 
+/* No value may become empty, and both devices move whole groups of channels faster than a few less. Constant
+ * channels are kept first, since they seldom need anything in turn. */
+static void fill_up(analysis *state, const npuc_channels *own)
+{
+    npuc_bundle *bundle = own->bundle;
+    int64_t least = npuc_max(bundle->needed_count, 1), whole = npuc_round_up(least, GROUP_CHANNELS);
+    int64_t wanted = whole <= bundle->count ? whole : least;
+    for (int64_t i = 0; i < 2 * bundle->count && bundle->needed_count < wanted; i++)
+        if (i >= bundle->count || own->values[i] != NPUC_VARIES)
+            mark_needed(state, bundle, i % bundle->count);
+}
+
 static void find_needs(analysis *state, const npuc_graph *graph)
 {
     NPUC_EACH_NODE (node, graph) {
@@ -220,11 +237,9 @@ static void find_needs(analysis *state, const npuc_graph *graph)
                 mark_needed(state, own->bundle, channel);
     }
     spread_needs(state);
-    /* No value may become empty. */
     for (const npuc_node *node = graph->last; node != NULL; node = node->previous) {
-        npuc_bundle *bundle = state->known[node->id].bundle;
-        if (bundle != NULL && bundle->needed_count == 0)
-            mark_needed(state, bundle, 0);
+        if (state->known[node->id].bundle != NULL)
+            fill_up(state, &state->known[node->id]);
         spread_needs(state);
     }
 }

@@ -102,3 +102,44 @@ def test_no_copy_is_left(tmp_path, name):
     assert [kind for kind in kinds if kind != "CONV"] == ["ELEMENTWISE"] * elementwise
     # The build that keeps its layers makes every copy, and must give the same bits.
     npuc("verify", tmp_path / "model.onnx", "--target", "ethos-u55-128")
+
+
+def random_step(m, values):
+    """A node on some of the latest values, which are pairs of a name and a shape."""
+    rng = m.rng
+    x, shape = values[-rng.integers(1, min(len(values), 3) + 1)]
+    axis, kind = int(rng.integers(len(shape))), rng.integers(7)
+    if kind == 0:
+        start, step = int(rng.integers(shape[axis] // 2 + 1)), int(rng.choice([1, 1, 1, 2]))
+        size = len(range(start, shape[axis], step))
+        y = m.node("Slice", x, [start], [shape[axis]], [axis], [step])
+        return y, (*shape[:axis], size, *shape[axis + 1 :])
+    if kind == 1:
+        perm = rng.permutation(len(shape)).tolist()
+        return m.node("Transpose", x, perm=perm), tuple(shape[i] for i in perm)
+    if kind == 2:
+        shape = tuple(rng.permutation(shape).tolist())
+        return m.node("Reshape", x, list(shape)), shape
+    if kind == 3:
+        return m.node("Max", x, rng.choice([y for y, other in values if other == shape])), shape
+    if kind == 4 or np.prod(shape) > 5000:
+        return m.node("LeakyRelu", x, alpha=0.9), shape
+    fits = [value for value in values if np.array_equal(np.delete(value[1], axis), np.delete(shape, axis))]
+    parts = [(x, shape), *(fits[i] for i in rng.integers(len(fits), size=rng.integers(1, 3)))]
+    size = sum(other[axis] for _, other in parts)
+    return m.node("Concat", *(y for y, _ in parts), axis=axis), (*shape[:axis], size, *shape[axis + 1 :])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_movement_is_exact(tmp_path, seed):
+    model, outputs = Layers(seed=seed), []
+    for _ in range(25):
+        shape = (*model.rng.integers(1, 7, 2).tolist(), int(model.rng.choice([1, 3, 8, 16, 32])))
+        values = [(model.source(shape, *GRID), shape)]
+        for _ in range(8):
+            y, shape = random_step(model, values)
+            grids = [(*GRID, np.int8)] * 4 + [(0.05, 7, np.int8), (0.03, 120, np.uint8)]
+            integers = model.quantize(y, *grids[model.rng.integers(len(grids))])
+            values.append((model.dequantize(integers), shape))
+        outputs.append(model.quantize(model.node("Neg", values[-1][0]), *GRID))
+    assert not any(error.any() for error in offload_errors(tmp_path, model, outputs, "ethos-u55-256"))
