@@ -1,10 +1,27 @@
 #include "frontend/reader.h"
 
+#include "base/text.h"
 #include "frontend/onnx.h"
 #include "frontend/tflite.h"
 
 /* An ONNX file has no mark of its own, so it is whatever these are not. */
 static const npuc_format *const marked_formats[] = {&npuc_format_tflite};
+
+/* For a file that is named .tflite and lacks the mark, and so is not worth a complaint about ONNX. */
+static npuc_status open_misnamed(const char *path, npuc_file file, void **out_model, npuc_error *err)
+{
+    if (npuc_file_refuse_pointer(file.bytes, NPUC_BAD_MODEL, err) != NPUC_OK) {
+        npuc_file_close(&file);
+        return npuc_error_prefix(err, "%s", path);
+    }
+    size_t size = file.bytes.size;
+    npuc_status status = npuc_format_onnx.open(path, file, out_model, err);
+    if (status != NPUC_BAD_MODEL)
+        return status;
+    npuc_error_set(err, status, "%s: not a TensorFlow Lite model: its %zu bytes lack the identifier TFL3",
+                   path, size);
+    return npuc_error_hint(err, "download, copy or convert the model again");
+}
 
 npuc_status npuc_reader_open(const char *path, npuc_reader *out_reader, npuc_error *err)
 {
@@ -14,7 +31,8 @@ npuc_status npuc_reader_open(const char *path, npuc_reader *out_reader, npuc_err
     for (size_t i = 0; i < NPUC_COUNT(marked_formats); i++)
         if (marked_formats[i]->recognises(file.bytes))
             reader.format = marked_formats[i];
-    NPUC_TRY(reader.format->open(path, file, &reader.model, err));
+    bool is_misnamed = reader.format == &npuc_format_onnx && npuc_ends_with_ignoring_case(path, ".tflite");
+    NPUC_TRY((is_misnamed ? open_misnamed : reader.format->open)(path, file, &reader.model, err));
     *out_reader = reader;
     return NPUC_OK;
 }

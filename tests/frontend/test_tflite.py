@@ -257,6 +257,7 @@ def test_what_cannot_be_done_with_one_is_said(tmp_path):
         "judge ONNX operators"
         in npuc("compile", saved(tmp_path, network()), "--target", "stx", status=1).stderr
     )
+    assert "not a TensorFlow Lite model" in npuc("compile", saved(tmp_path, b"<html>"), status=1).stderr
     compiled = vela.compile_model(network(), "ethos-u55-128")
     assert "already compiled" in npuc("compile", compiled, status=1).stderr
     with pytest.raises(api.Error, match="already compiled"):

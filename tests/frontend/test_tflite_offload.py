@@ -4,7 +4,6 @@ Many operators share one model, side by side. Vela runs only on those of which n
 """
 
 import collections
-from fnmatch import fnmatch
 
 import pytest
 
@@ -16,8 +15,8 @@ from support.tflite_operators import case_of, combine, names_of
 
 pytestmark = pytest.mark.release_only
 
-# Patterns of the cases that Vela offloads and npuc does not.
-GAPS = ["squared_difference-*", "sqdiff_*", "log-int16", "rsqrt-int16"]
+# Vela offloads this whatever its table's error, and npuc only within the bound that it states.
+BEYOND_THE_ERROR_BOUND = {"rsqrt-int16"}
 
 
 def left_by_vela(model, target):
@@ -38,8 +37,7 @@ def assert_no_more_than_vela(path, target, model_of_case):
     worse = [
         f"{case}: {nodes}"
         for case, nodes in left.items()
-        if not any(fnmatch(case, gap) for gap in GAPS)
-        and len(nodes) > left_by_vela(model_of_case(case), target)
+        if case not in BEYOND_THE_ERROR_BOUND and len(nodes) > left_by_vela(model_of_case(case), target)
     ]
     assert not worse, "\n".join(worse)
 
