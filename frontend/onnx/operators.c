@@ -236,6 +236,11 @@ static const npuc_onnx_operator microsoft_operators[] = {
     {"GatherBlockQuantized", "data indices scales zero_points?", "bits block_size gather_axis quantize_axis",
      npuc_onnx_gather_block_quantized, 0, "Gather"},
     {"Gelu", "X", "", npuc_onnx_gelu},
+    {"GroupQueryAttention",
+     "query key? value? past_key? past_value? seqlens_k total_sequence_length cos_cache? sin_cache? "
+     "position_ids? attention_bias? head_sink?",
+     "do_rotary kv_num_heads local_window_size num_heads rotary_interleaved scale smooth_softmax softcap",
+     npuc_onnx_group_query_attention, 0, "Attention"},
     {"MatMulIntegerToFloat", "A B a_scale b_scale a_zero_point? b_zero_point? bias?", "",
      npuc_onnx_matmul_integer_to_float, 0, "MatMul"},
     {"MatMulNBits", "A B scales zero_points? g_idx? bias?",

@@ -34,9 +34,7 @@ def test_on_the_evaluator():
 
     counted = [outcome for outcome in outcomes if outcome.is_counted and outcome.suite == "node"]
     refused = [outcome.name for outcome in counted if outcome.error]
-    print(
-        f"{len(outcomes) - len(failed)} of {len(outcomes)} pass. Of {len(counted)} counted, these do not: {refused}"
-    )
+    print(f"{len(outcomes) - len(failed)} of {len(outcomes)} pass; of {len(counted)} counted, not {refused}")
     assert len(counted) > 1300
     assert len(refused) <= (1 - LEAST_SHARE) * len(counted), refused
     assert set(table_names("standard")).difference(*map(operators_of, passing_cases())) == UNTESTED

@@ -1,4 +1,4 @@
-"""Other people's models, run by the reference evaluator and, if float, as generated code, against ONNX Runtime."""
+"""Other people's models, on the evaluator and, if float, as generated code, against ONNX Runtime."""
 
 import csv
 

@@ -91,7 +91,7 @@ def test_a_reader_that_would_take_spare_capacity_for_results_is_refused(op, inpu
     model = Model()
     x, _ = chosen_rows(model)
     model.node(op, *(x if each == "x" else each for each in inputs), name="reader", **attributes)
-    with pytest.raises(Refused, match="node 'reader'.*the size of an input depends on the data") as caught:
+    with pytest.raises(Refused, match=r"node 'reader'.*the size of an input depends on the data") as caught:
         import_model(model.build_untyped(model.nodes[-1].output[0]))
     assert caught.value.status == UNSUPPORTED
 

@@ -105,6 +105,7 @@ def test_bad_function(body, message):
         import_model(call_of(function("f", ["x"], body)))
 
 
+@pytest.mark.release_only
 def test_expansion_is_bounded():
     doubling = [
         function(f"f{i}", ["x"], node(f"f{i + 1}", ["x"], "t"), node(f"f{i + 1}", ["t"], "y"))

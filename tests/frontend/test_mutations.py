@@ -8,7 +8,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from support import tool
+from support import microsoft_cases, tool
 from support.importer import ONNX_TESTS, table_names
 from support.onnx_models import Model
 
@@ -17,6 +17,8 @@ EDGES = [0, 1, 2, 3, -1, -2, -5, 8, 9, 2**31 - 1, 2**31, -(2**31), 2**63 - 1, -(
 
 
 def microsoft_models():
+    for model, outputs in (microsoft_cases.build(*case) for case in microsoft_cases.CASES):
+        yield from [model.build_untyped(*outputs)] * 4
     for op in ("QLinearAdd", "QGemm", "QLinearConcat", "QLinearAveragePool", "DynamicQuantizeMatMul"):
         model = Model()
         grid = model.constant(0.5), model.constant(1, np.uint8)

@@ -9,6 +9,7 @@ from onnxruntime import quantization
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from onnxruntime.transformers import optimizer
 
+from support import microsoft_cases
 from support.importer import assert_matches_onnxruntime, assert_outputs, evaluate, import_model
 from support.onnx_models import Model, random_array, run_onnxruntime
 
@@ -192,44 +193,7 @@ def test_weights_in_blocks(tmp_path, bits, symmetric):
     assert_runs(path, model.feeds, "MatMulNBits" + " GatherBlockQuantized" * (bits == 4))
 
 
-X, PAST = (2, 3, 8), (2, 2, 4, 4)
-BYTES = np.arange(96, dtype=np.uint8).reshape(6, 16) * 37
-CASES = [
-    (
-        "Attention",
-        [X, (8, 24), (24,), np.int32([6, 7, 1, 2]), (2, *PAST)],
-        {"num_heads": 2, "unidirectional": 1, "outputs": 2},
-    ),
-    (
-        "Attention",
-        [X, (8, 22), (22,), np.int32([2, 3]), None, (1, 2, 3, 3)],
-        {"num_heads": 2, "qkv_hidden_sizes": [8, 8, 6], "scale": 0.2},
-    ),
-    (
-        "MultiHeadAttention",
-        [X, X, X, (24,), None, None, PAST, PAST],
-        {"num_heads": 2, "unidirectional": 1, "outputs": 3},
-    ),
-    ("MultiHeadAttention", [X, PAST, PAST, None, np.int32([[1, 0, 1, 1], [0, 1, 0, 0]])], {"num_heads": 2}),
-    ("RotaryEmbedding", [X, [2], (9, 2), (9, 2)], {"interleaved": 1}),
-    (
-        "RotaryEmbedding",
-        [X, [[0, 4, 1], [8, 2, 2]], (9, 1), (9, 1)],
-        {"num_heads": 2, "rotary_embedding_dim": 2},
-    ),
-    ("SkipSimplifiedLayerNormalization", [X, X, (8,), (8,)], {}),
-    ("FastGelu", [X, (8,)], {}),
-    ("FusedMatMul", [(5, 2, 3), (5, 2, 4)], {"transBatchA": 1, "transBatchB": 1, "transA": 1, "alpha": 2.0}),
-    ("TransposeMatMul", [(2, 3, 4), (5, 4)], {"transB": 1}),
-    ("FusedConv", [(1, 2, 4, 4), (3, 2, 1, 1), (3,), (1, 3, 4, 4)], {"activation": "Relu"}),
-    ("GatherBlockQuantized", [BYTES, [[5, 0]], (6, 2)], {"block_size": 16}),
-    ("GatherBlockQuantized", [BYTES, [3], (6, 2), BYTES[:, :1]], {"block_size": 16}),
-]
-
-
-@pytest.mark.parametrize(("op", "inputs", "attributes"), CASES, ids=[case[0] for case in CASES])
-def test_options(op, inputs, attributes):
-    model = Model()
-    operands = [model.input(x) if isinstance(x, tuple) else x for x in inputs]
-    result = model.node(op, *operands, domain="com.microsoft", **attributes)
-    assert_matches_onnxruntime(model, *([result] if isinstance(result, str) else result))
+@pytest.mark.parametrize("case", microsoft_cases.CASES, ids=lambda case: case[0])
+def test_options(case):
+    model, outputs = microsoft_cases.build(*case)
+    assert_matches_onnxruntime(model, *outputs)

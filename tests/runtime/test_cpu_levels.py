@@ -67,9 +67,8 @@ def without_tuned_kernels(model):
     return [model.node("MaxPool", x, kernel_shape=[2, 1, 2]), y]
 
 
-
 def choices_by_value(model):
-    """The kernels whose work depends on the data. The core gives whole buffers, so every extent is summed away."""
+    """Kernels whose work depends on the data. The core gives whole buffers, so the extent is summed away."""
     node = model.node
     x, boxes = model.input([1, 2, 9, 7]), model.input([1, 63, 4])
     kept = node("NonMaxSuppression", boxes, node("Reshape", x, [1, 2, 63]), [20], [0.1], [0.0])

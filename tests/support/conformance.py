@@ -23,7 +23,7 @@ DISPUTED = re.compile(
 )
 
 
-# The stored answers of these are float32 sums whose error exceeds the tolerance. Numpy in float64 is the witness.
+# These store float32 sums whose error exceeds the tolerance. Numpy in float64 is the witness.
 INEXACT = re.compile(r"test_dft_inverse")
 
 

@@ -117,6 +117,10 @@ npuc_node *npuc_onnx_tuple_positions(npuc_onnx_call *call, const npuc_type *x, n
 
 /* scatter.c */
 npuc_onnx_importer npuc_onnx_scatter_elements, npuc_onnx_scatter_nd, npuc_onnx_tensor_scatter;
+/* The cache with `update` written along an axis after the batch, at the int64[batch or 1, 1, count] `steps`.
+ */
+npuc_node *npuc_onnx_write_steps(npuc_builder *b, npuc_node *cache, int axis, npuc_node *steps,
+                                 npuc_node *update);
 
 /* selection.c */
 npuc_onnx_importer npuc_onnx_top_k, npuc_onnx_non_zero, npuc_onnx_compress, npuc_onnx_unique,
@@ -172,6 +176,9 @@ npuc_onnx_importer npuc_onnx_fused_conv, npuc_onnx_fused_gemm, npuc_onnx_fused_m
 /* fused_attention.c */
 npuc_onnx_importer npuc_onnx_microsoft_attention, npuc_onnx_quantized_attention,
     npuc_onnx_multi_head_attention;
+
+/* group_attention.c */
+npuc_onnx_importer npuc_onnx_group_query_attention;
 
 /* blocked.c */
 npuc_onnx_importer npuc_onnx_matmul_n_bits, npuc_onnx_gather_block_quantized;

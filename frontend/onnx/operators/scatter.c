@@ -32,6 +32,21 @@ npuc_node *npuc_onnx_scatter_nd(npuc_onnx_call *call)
                              : NULL;
 }
 
+npuc_node *npuc_onnx_write_steps(npuc_builder *b, npuc_node *cache, int axis, npuc_node *steps,
+                                 npuc_node *update)
+{
+    if (cache == NULL)
+        return NULL;
+    const npuc_type *type = &cache->type;
+    int64_t lines = npuc_type_product(type, 0, axis), size = dim(cache, axis);
+    npuc_node *line = reshape(b, npuc_compose_iota(b, lines, 0, 1),
+                              INTS(dim(cache, 0), npuc_type_product(type, 1, axis), 1));
+    npuc_node *positions = add(b, times(b, line, (double)size), steps);
+    positions = or_else(b, is_within(b, steps, size), positions, -1);
+    npuc_node *rows = reshape(b, cache, INTS(lines * size, npuc_type_product(type, axis + 1, type->rank)));
+    return reshape(b, scatter(b, NPUC_SCATTER_REPLACE, rows, positions, update), shape_of(cache));
+}
+
 /* Writes each sample's new steps into a cache of keys or values, from that sample's own position on. */
 npuc_node *npuc_onnx_tensor_scatter(npuc_onnx_call *call)
 {
@@ -53,8 +68,5 @@ npuc_node *npuc_onnx_tensor_scatter(npuc_onnx_call *call)
         step = add(b, step, npuc_compose_along(b, cast(b, starts, NPUC_I64), 0, 3));
     if (npuc_onnx_choice(call, "mode", modes) == 1)
         step = npuc_compose_with(b, NPUC_BINARY_MOD, step, (double)size);
-    npuc_node *line = npuc_compose_iota(b, npuc_type_product(&cache->type, 0, axis), 0, 1);
-    line = reshape(b, line, INTS(dim(cache, 0), npuc_type_product(&cache->type, 1, axis), 1));
-    npuc_node *positions = add(b, times(b, line, (double)size), step);
-    return write_rows(call, or_else(b, is_within(b, step, size), positions, -1), axis + 1, update);
+    return npuc_onnx_write_steps(b, cache, axis, step, update);
 }
