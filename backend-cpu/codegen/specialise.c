@@ -13,9 +13,9 @@
 
 /* Inlining drops the branches that the parameters rule out as it copies. What remains is folded, and loops
  * with a known small count are unrolled, which turns arrays of accumulators into registers. */
-#define FOLD                                                                                             \
-    "instsimplify,simplifycfg,loop(loop-unroll-full),instsimplify,sroa,early-cse,instcombine<no-verify-" \
-    "fixpoint>,simplifycfg"
+#define UNROLL "instsimplify,simplifycfg,loop(loop-unroll-full),instsimplify"
+#define TIDY "instcombine<no-verify-fixpoint>,simplifycfg"
+#define FOLD UNROLL ",sroa,early-cse," TIDY
 #define VECTORISE                                                                                          \
     "loop-mssa(loop-rotate,licm,simple-loop-unswitch<nontrivial>),loop(indvars,loop-deletion,loop-unroll-" \
     "full),sroa,"                                                                                          \
@@ -25,7 +25,8 @@
 
 static const char *const pass_lists[] = {
     [NPUC_LIBRARY_TUNED] = "always-inline,function(" FOLD "),globaldce",
-    [NPUC_LIBRARY_WIDE] = "always-inline,function(" FOLD "),globaldce",
+    [NPUC_LIBRARY_WIDE] =
+        "always-inline,function(" UNROLL ",sroa,early-cse,loop-mssa(licm)," TIDY "),globaldce",
     [NPUC_LIBRARY_PORTABLE] = "always-inline,function(" FOLD "," VECTORISE "),globaldce",
 };
 
@@ -156,20 +157,21 @@ static void optimise(LLVMModuleRef module, LLVMTargetMachineRef machine, const c
     LLVMDisposePassBuilderOptions(options);
 }
 
-/* A template marks `noinline` what is large and mostly ruled out by its arguments. By now those are
- * constants, so only the parts that apply are copied. Returns whether there is such a function. */
-static bool release_late_functions(LLVMModuleRef module)
+/* A template marks `noinline` what is large and mostly ruled out by its arguments. Those become constants
+ * when the loops around it are unrolled, and inlining then copies only the parts that apply. */
+static void prepare_late_functions(LLVMModuleRef module, LLVMTargetMachineRef machine)
 {
-    bool found = false;
+    bool is_unrolled = false;
     unsigned noinline = attribute_kind("noinline");
     for (LLVMValueRef f = LLVMGetFirstFunction(module); f != NULL; f = LLVMGetNextFunction(f)) {
         if (LLVMIsDeclaration(f) || !LLVMGetEnumAttributeAtIndex(f, LLVMAttributeFunctionIndex, noinline))
             continue;
+        if (!is_unrolled)
+            optimise(module, machine, "always-inline,function(" UNROLL ",simplifycfg)");
+        is_unrolled = true;
         LLVMRemoveEnumAttributeAtIndex(f, LLVMAttributeFunctionIndex, noinline);
         add_attribute(f, LLVMAttributeFunctionIndex, "alwaysinline");
-        found = true;
     }
-    return found;
 }
 
 static void emit(LLVMModuleRef module, LLVMTargetMachineRef machine, npuc_buffer *out_object)
@@ -197,9 +199,8 @@ static npuc_status specialise_in(LLVMContextRef context, npuc_specialiser *speci
         specialiser->machine = create_machine(LLVMGetTarget(module));
 
     add_entry(module, function, params);
+    prepare_late_functions(module, specialiser->machine);
     optimise(module, specialiser->machine, pass_lists[kernel->kind]);
-    if (release_late_functions(module))
-        optimise(module, specialiser->machine, pass_lists[kernel->kind]);
     if (listing_path != NULL && LLVMPrintModuleToFile(module, listing_path, &message))
         return npuc_fail(err, NPUC_IO_ERROR, "%s: cannot write: %s", listing_path, message);
     emit(module, specialiser->machine, out_object);

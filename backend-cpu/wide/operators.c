@@ -164,7 +164,7 @@ static int express_softmax(npuc_expression *e, const npuc_node *node, int x)
 {
     x = npuc_expression_binary(e, NPUC_FORMULA_SUB, x, reduce(e, node, NPUC_ENDING_PEAK, x));
     x = npuc_expression_unary(e, NPUC_FORMULA_DECAY, x);
-    int sum = reduce(e, node, NPUC_ENDING_SUM, x);
+    int sum = reduce(e, node, NPUC_ENDING_POSITIVE_SUM, x);
     return npuc_expression_binary(
         e, NPUC_FORMULA_MUL, x,
         npuc_expression_binary(e, NPUC_FORMULA_DIV, npuc_expression_scalar(e, 1), sum));

@@ -216,7 +216,8 @@ bool npuc_schedule_make(const npuc_expression *e, bool follows_product, int32_t 
                      : e->reduced_axes != 0 ? p->columns
                                             : (int32_t)npuc_min(p->columns, RUN_COLUMNS);
 
-    int64_t run_bytes = npuc_max(p->depths, npuc_ceil_div(p->run_columns, NPUC_LANES)) * NPUC_VECTOR_BYTES;
+    int64_t run_vectors = npuc_max(p->depths, npuc_ceil_div(p->run_columns, NPUC_LANES));
+    int64_t run_bytes = npuc_round_up(run_vectors, NPUC_FORMULA_MAX_SIDE_BY_SIDE) * NPUC_VECTOR_BYTES;
     scheduler s = {e, out_schedule, follows_product, run_bytes <= max_kept_bytes,
                    .run_bytes = (int32_t)run_bytes};
     for (int i = 0; i < e->value_count; i++)

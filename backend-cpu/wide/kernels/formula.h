@@ -22,26 +22,17 @@ INLINE uint8_t *locate(const npuc_formula_tensor *tensor, const position *at)
            index * (ptrdiff_t)dtype_bytes(tensor->dtype);
 }
 
-LATE void load_tensor(f32x16 *out, int32_t dtype, const uint8_t *from, bool is_one)
-{
-    *out = load_reals(dtype, from, is_one);
-}
-
-INLINE f32x16 apply_to_one(int32_t op, f32x16 a)
+INLINE lanes apply_to_one(int32_t op, lanes a)
 {
     switch (op) {
     case NPUC_FORMULA_NEG:
         return -a;
     case NPUC_FORMULA_ABS:
-        return magnitude(a);
+        return MAGNITUDE(a);
     case NPUC_FORMULA_ROUND:
         return nearest_integer(a);
     case NPUC_FORMULA_TRUNCATE:
-        return CONVERT(f32x16, CONVERT(i32x16, a));
-    case NPUC_FORMULA_TO_F16:
-        return from_f16(to_f16(a));
-    case NPUC_FORMULA_TO_BF16:
-        return round_to_bf16(a);
+        return CONVERT(lanes, CONVERT(lane_integers, a));
     case NPUC_FORMULA_SQRT:
         return __builtin_elementwise_sqrt(a);
     case NPUC_FORMULA_EXP:
@@ -63,9 +54,9 @@ INLINE f32x16 apply_to_one(int32_t op, f32x16 a)
     }
 }
 
-INLINE f32x16 apply_to_two(int32_t op, f32x16 a, f32x16 b)
+INLINE lanes apply_to_two(int32_t op, lanes a, lanes b)
 {
-    const f32x16 yes = 1, no = 0;
+    const lanes yes = 1, no = 0;
     switch (op) {
     case NPUC_FORMULA_ADD:
         return a + b;
@@ -76,13 +67,13 @@ INLINE f32x16 apply_to_two(int32_t op, f32x16 a, f32x16 b)
     case NPUC_FORMULA_DIV:
         return a / b;
     case NPUC_FORMULA_MIN:
-        return minimum(a, b);
+        return MINIMUM(a, b);
     case NPUC_FORMULA_MAX:
-        return maximum(a, b);
+        return MAXIMUM(a, b);
     case NPUC_FORMULA_LOWER:
-        return lower_to(a, b);
+        return LOWER_TO(a, b);
     case NPUC_FORMULA_RAISE:
-        return raise_to(a, b);
+        return RAISE_TO(a, b);
     case NPUC_FORMULA_EQUAL:
         return a == b ? yes : no;
     case NPUC_FORMULA_LESS:
@@ -92,44 +83,53 @@ INLINE f32x16 apply_to_two(int32_t op, f32x16 a, f32x16 b)
     }
 }
 
-LATE void compute_step(const npuc_formula_step *step, f32x16 *values, const float *scalars, uint8_t *kept)
+/* `at` has a position for each of the vectors that lie side by side. */
+LATE void run_step(const npuc_formula *formula, const npuc_formula_step *step, lanes *values,
+                   const position *at)
 {
-    f32x16 *result = &values[step->result];
-    if (step->op == NPUC_FORMULA_SCALAR)
-        *result = scalars[step->a];
-    else if (step->op == NPUC_FORMULA_KEEP)
-        STORE(f32x16, kept + step->a, *result);
-    else if (step->op == NPUC_FORMULA_FETCH)
-        *result = LOAD(f32x16, kept + step->a);
-    else if (step->op < NPUC_FORMULA_ADD)
-        *result = apply_to_one(step->op, values[step->a]);
-    else if (step->op < NPUC_FORMULA_SELECT)
-        *result = apply_to_two(step->op, values[step->a], values[step->b]);
-    else
-        *result = values[step->a] != 0 ? values[step->b] : values[step->c];
-}
-
-INLINE void run_steps(const npuc_formula *formula, int32_t first, int32_t end, f32x16 *values,
-                      const position *at)
-{
-    UNROLLED_FOR (int32_t i = first; i < end; i++) {
-        const npuc_formula_step *step = &formula->steps[i];
-        if (step->op == NPUC_FORMULA_LOAD) {
-            const npuc_formula_tensor *tensor = &formula->tensors[step->a];
-            load_tensor(&values[step->result], tensor->dtype, locate(tensor, at), tensor->column_stride == 0);
-        } else {
-            compute_step(step, values, at->args[formula->constants_arg], at->kept);
+    lanes *result = &values[step->result];
+    if (step->op == NPUC_FORMULA_LOAD) {
+        const npuc_formula_tensor *tensor = &formula->tensors[step->a];
+        UNROLLED_FOR (int32_t part = 0; part < SIDE_BY_SIDE; part++)
+            PART(result, part) =
+                load_reals(tensor->dtype, locate(tensor, &at[part]), tensor->column_stride == 0);
+    } else if (step->op == NPUC_FORMULA_TO_F16 || step->op == NPUC_FORMULA_TO_BF16) {
+        UNROLLED_FOR (int32_t part = 0; part < SIDE_BY_SIDE; part++) {
+            f32x16 reals = PART(&values[step->a], part);
+            PART(result, part) =
+                step->op == NPUC_FORMULA_TO_F16 ? from_f16(to_f16(reals)) : round_to_bf16(reals);
         }
+    } else if (step->op == NPUC_FORMULA_SCALAR) {
+        *result = ((const float *)at->args[formula->constants_arg])[step->a];
+    } else if (step->op == NPUC_FORMULA_KEEP) {
+        STORE(lanes, at->kept + step->a, *result);
+    } else if (step->op == NPUC_FORMULA_FETCH) {
+        *result = LOAD(lanes, at->kept + step->a);
+    } else if (step->op < NPUC_FORMULA_ADD) {
+        *result = apply_to_one(step->op, values[step->a]);
+    } else if (step->op < NPUC_FORMULA_SELECT) {
+        *result = apply_to_two(step->op, values[step->a], values[step->b]);
+    } else {
+        *result = values[step->a] != 0 ? values[step->b] : values[step->c];
     }
 }
 
-/* Only the last vector of `total` columns can be short, so both sizes are constants. */
-LATE void store_tensor(int32_t dtype, uint8_t *to, const f32x16 *reals, size_t first, size_t total)
+INLINE void run_steps(const npuc_formula *formula, int32_t first, int32_t end, lanes *values,
+                      const position *at)
 {
+    UNROLLED_FOR (int32_t i = first; i < end; i++)
+        run_step(formula, &formula->steps[i], values, at);
+}
+
+/* Only the last vector of `total` columns can be short, so both sizes are constants. */
+LATE void store_result(const npuc_formula *formula, const position *at, const f32x16 *reals, size_t first,
+                       size_t total)
+{
+    uint8_t *to = locate(&formula->result, at);
     if (total % NPUC_LANES == 0 || (total > NPUC_LANES && total - first >= NPUC_LANES))
-        store_reals(dtype, to, *reals, NPUC_LANES);
+        store_reals(formula->result.dtype, to, *reals, NPUC_LANES);
     else
-        store_reals(dtype, to, *reals, total % NPUC_LANES);
+        store_reals(formula->result.dtype, to, *reals, total % NPUC_LANES);
 }
 
 /* Runs a product's formula on its sums for the channels from `first` on, of `total`, and stores the result.
@@ -137,11 +137,10 @@ LATE void store_tensor(int32_t dtype, uint8_t *to, const f32x16 *reals, size_t f
 INLINE void finish_sums(const npuc_formula *formula, const position *at, f32x16 sums, size_t first,
                         size_t total)
 {
-    f32x16 values[NPUC_FORMULA_MAX_VALUES];
-    values[0] = sums;
+    lanes values[NPUC_FORMULA_MAX_VALUES];
+    PART(values, 0) = sums;
     run_steps(formula, 0, formula->step_count, values, at);
-    store_tensor(formula->result.dtype, locate(&formula->result, at), &values[formula->result_value], first,
-                 total);
+    store_result(formula, at, &PART(&values[formula->result_value], 0), first, total);
 }
 
 #endif

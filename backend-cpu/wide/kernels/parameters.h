@@ -12,6 +12,7 @@ enum {
     NPUC_FORMULA_MAX_STEPS = 160,
     NPUC_FORMULA_MAX_TENSORS = 12,
     NPUC_FORMULA_MAX_PASSES = 5,
+    NPUC_FORMULA_MAX_SIDE_BY_SIDE = 4, /* vectors of a run that are computed at once */
 
     NPUC_WIDE_MAX_TILE_ROWS = 14,
     NPUC_WIDE_MAX_TILE_VECTORS = 4,
@@ -96,6 +97,7 @@ typedef struct npuc_formula {
 typedef enum npuc_formula_ending {
     NPUC_ENDING_SUM,
     NPUC_ENDING_MEAN,
+    NPUC_ENDING_POSITIVE_SUM,
     NPUC_ENDING_MIN,
     NPUC_ENDING_MAX,
     NPUC_ENDING_PEAK, /* the greatest that is a number */

@@ -15,7 +15,6 @@ typedef VECTOR(16, double) doubles16;
 
 /* Added to a float of magnitude under 2^22, it leaves the nearest integer in the low bits. */
 #define INTEGER_BIAS 0x1.8p23f
-#define SIGN_BIT 0x80000000u
 #define LANE_NUMBERS ((i32x16){EVERY_16(0, 1)})
 
 INLINE size_t dtype_bytes(int32_t dtype)
@@ -36,16 +35,14 @@ INLINE ptrdiff_t map_index(const npuc_index_map *map, uint32_t index)
     return at;
 }
 
-INLINE f32x16 magnitude(f32x16 x)
-{
-    return __builtin_elementwise_abs(x);
-}
+#define MAGNITUDE __builtin_elementwise_abs
+#define WITH_SIGN_OF __builtin_elementwise_copysign
 
-/* Gives a number that is not negative the sign of `x`. */
-INLINE f32x16 with_sign_of(f32x16 size, f32x16 x)
-{
-    return BITS(f32x16, BITS(u32x16, size) | (BITS(u32x16, x) & SIGN_BIT));
-}
+/* These two keep a NaN in `a`, and are one instruction each on x86. The next two keep either's. */
+#define LOWER_TO(a, b) ((b) < (a) ? (b) : (a))
+#define RAISE_TO(a, b) ((b) > (a) ? (b) : (a))
+#define MINIMUM(a, b) ((b) == (b) ? LOWER_TO(a, b) : (b))
+#define MAXIMUM(a, b) ((b) == (b) ? RAISE_TO(a, b) : (b))
 
 #if defined(__F16C__) || defined(__aarch64__)
 typedef VECTOR(16, _Float16) float16s;
@@ -66,14 +63,14 @@ INLINE f32x16 from_f16(halves16 halves)
     i32x16 bits = CONVERT(i32x16, halves), size = bits & 0x7FFF;
     i32x16 normal = (size << 13) + (size >= 0x7C00 ? (i32x16)(224 << 23) : 112 << 23);
     f32x16 value = size < 0x400 ? CONVERT(f32x16, size) * 0x1p-24f : BITS(f32x16, normal);
-    return with_sign_of(value, BITS(f32x16, BITS(u32x16, bits) << 16));
+    return WITH_SIGN_OF(value, BITS(f32x16, BITS(u32x16, bits) << 16));
 }
 
 INLINE halves16 to_f16(f32x16 x)
 {
-    i32x16 size = BITS(i32x16, magnitude(x));
+    i32x16 size = BITS(i32x16, MAGNITUDE(x));
     i32x16 bits = (size - (112 << 23) + 0xFFF + (size >> 13 & 1)) >> 13;
-    bits = size < 0x38800000 ? BITS(i32x16, magnitude(x) + 0.5f) & 0x7FF : bits;
+    bits = size < 0x38800000 ? BITS(i32x16, MAGNITUDE(x) + 0.5f) & 0x7FF : bits;
     bits = size >= 0x477FF000 ? 0x7C00 : bits;
     bits = size > 0x7F800000 ? 0x7E00 : bits;
     return CONVERT(halves16, bits | (BITS(i32x16, x) >> 16 & 0x8000));
@@ -148,10 +145,14 @@ INLINE void store_reals(int32_t dtype, uint8_t *to, f32x16 reals, size_t count)
     }
 }
 
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#define HAS_FUSED_MULTIPLY_ADD
+#endif
+
 /* The only operation whose bits depend on the CPU. */
 INLINE f32x16 multiply_add(f32x16 a, f32x16 b, f32x16 sums)
 {
-#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#ifdef HAS_FUSED_MULTIPLY_ADD
     return __builtin_elementwise_fma(a, b, sums);
 #else
     return a * b + sums;

@@ -36,7 +36,7 @@ LATE void add_tap(const parameters *p, f32x16 *sums, const uint8_t *from, const 
     }
     f32x16 reals = load_source(&p->input, from);
     if (p->arithmetic == NPUC_WIDE_MAXIMUM)
-        *sums = maximum(*sums, reals);
+        *sums = MAXIMUM(*sums, reals);
     else if (p->arithmetic == NPUC_WIDE_AVERAGE)
         *sums += reals;
     else
