@@ -29,6 +29,7 @@ extern const npuc_pass npuc_pass_merge_views;
 extern const npuc_pass npuc_pass_narrow_limits;
 extern const npuc_pass npuc_pass_raise_quantize;
 extern const npuc_pass npuc_pass_raise_slices;
+extern const npuc_pass npuc_pass_raise_tables;
 extern const npuc_pass npuc_pass_raise_transposes;
 extern const npuc_pass npuc_pass_round_intermediates;
 extern const npuc_pass npuc_pass_sink_dequantize;

@@ -1,4 +1,4 @@
-"""An activation that is spelt out, and rounded after every step, is one exact table inside its convolution."""
+"""An activation that is spelt out, and rounded at every step, is one exact table inside its convolution."""
 
 import json
 
