@@ -241,6 +241,8 @@ void npuc_npu_issue_kernel(npuc_npu_writer *writer, const npuc_ethos_kernel *ker
         if (writer->is_serial || npuc_npu_conflicts(writer->config, kernel, &writer->dmas[age]))
             wait_for(writer, NPUC_ETHOS_OP_DMA_WAIT, age);
     }
+    if (writer->is_serial && writer->kernel_count > 0)
+        wait_for(writer, NPUC_ETHOS_OP_KERNEL_WAIT, 0);
     npuc_npu_write_command(writer, kernel->code, kernel->mode);
     writer->kernels[1] = writer->kernels[0];
     writer->kernels[0] = issued;

@@ -14,8 +14,7 @@ enum {
 typedef struct rung {
     npuc_arena arena;
     npuc_npu_candidate candidate;
-    uint64_t bytes;
-    uint64_t needed_bytes; /* the least limit under which it is a candidate */
+    uint64_t bytes, used_bytes; /* of SRAM that it is made for, and that it takes with the CPU's share */
 } rung;
 
 /* The rungs are round sizes, as limits tend to be, and those at which layers can run whole. */
@@ -54,8 +53,7 @@ static npuc_status try_rung(npuc_lowering *lowering, const npuc_target *target, 
     NPUC_TRY(
         npuc_npu_schedule_within(&tried->arena, lowering->network, tried->bytes, &tried->candidate, err));
     NPUC_TRY(plan_memory(lowering, &tried->arena, &tried->candidate, err));
-    uint64_t used_bytes = npuc_lowering_sram_bytes(lowering, target);
-    tried->needed_bytes = used_bytes > tried->bytes ? used_bytes : tried->bytes;
+    tried->used_bytes = npuc_lowering_sram_bytes(lowering, target);
     return NPUC_OK;
 }
 
@@ -63,8 +61,8 @@ static npuc_status try_rung(npuc_lowering *lowering, const npuc_target *target, 
  */
 static bool beats(const rung *a, const rung *b, uint64_t limit_bytes)
 {
-    uint64_t a_bytes = a->needed_bytes > limit_bytes ? a->needed_bytes : limit_bytes;
-    uint64_t b_bytes = b->needed_bytes > limit_bytes ? b->needed_bytes : limit_bytes;
+    uint64_t a_bytes = a->used_bytes > limit_bytes ? a->used_bytes : limit_bytes;
+    uint64_t b_bytes = b->used_bytes > limit_bytes ? b->used_bytes : limit_bytes;
     return a_bytes != b_bytes ? a_bytes < b_bytes : a->candidate.cycles < b->candidate.cycles;
 }
 
@@ -75,13 +73,13 @@ static npuc_status adopt_candidate(npuc_lowering *lowering, npuc_error *err)
 }
 
 npuc_status npuc_budget_search(npuc_lowering *lowering, const npuc_target *target, uint64_t limit_bytes,
-                               uint64_t *out_least_bytes, npuc_error *err)
+                               npuc_error *err)
 {
-    rung best = {.needed_bytes = UINT64_MAX, .candidate.cycles = INT64_MAX};
+    rung best = {.used_bytes = UINT64_MAX, .candidate.cycles = INT64_MAX};
     npuc_status status = NPUC_OK;
     bool is_done = false;
     for (uint64_t bytes = lowering->needs.least_bytes;
-         !is_done && (bytes <= limit_bytes || bytes <= best.needed_bytes);
+         !is_done && (bytes <= limit_bytes || bytes <= best.used_bytes);
          bytes = next_rung(&lowering->needs, bytes)) {
         rung tried = {.bytes = bytes};
         status = try_rung(lowering, target, &tried, err);
@@ -96,7 +94,7 @@ npuc_status npuc_budget_search(npuc_lowering *lowering, const npuc_target *targe
     lowering->schedule_arena = best.arena;
     lowering->npu = best.candidate;
     lowering->rung_bytes = best.bytes;
-    *out_least_bytes = best.needed_bytes;
+
     NPUC_TRY(status);
     return adopt_candidate(lowering, err);
 }

@@ -9,10 +9,10 @@
 #include "pipeline/lowering.h"
 
 /* For a lowering whose subgraphs are all lowered. A limit of 0 asks for the least SRAM. If nothing fits, the
- * lowering gets the schedule that takes least, and `*out_least_bytes` is the least limit that gives it. */
+ * lowering gets the schedule that takes least, and with just that as the limit a search ends at the same
+ * rung. */
 NPUC_MUST_USE npuc_status npuc_budget_search(npuc_lowering *lowering, const npuc_target *target,
-                                             uint64_t limit_bytes, uint64_t *out_least_bytes,
-                                             npuc_error *err);
+                                             uint64_t limit_bytes, npuc_error *err);
 
 /* Makes just the schedule of one rung: the `rung_bytes` of an earlier search, or 0 for the lowest. */
 NPUC_MUST_USE npuc_status npuc_budget_repeat(npuc_lowering *lowering, uint64_t rung_bytes, npuc_error *err);

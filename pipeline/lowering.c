@@ -120,12 +120,11 @@ static npuc_status fit_sram(attempt *a, npuc_lowering *lowering, npuc_error *err
     const npuc_settings *settings = &a->job->settings;
     const npuc_target *target = &settings->target;
     NPUC_TRY(lower_evicting(a, lowering, err));
-    uint64_t least_bytes = npuc_lowering_sram_bytes(lowering, target);
     if (lowering->network != NULL) {
-        NPUC_TRY(npuc_budget_search(lowering, target, settings->optimize_size ? 0 : target->sram_bytes,
-                                    &least_bytes, err));
+        NPUC_TRY(npuc_budget_search(lowering, target, settings->optimize_size ? 0 : target->sram_bytes, err));
         npuc_job_lap(a->job, "npu-schedule");
     }
+    uint64_t least_bytes = npuc_lowering_sram_bytes(lowering, target);
     if (least_bytes <= target->sram_bytes)
         return NPUC_OK;
     npuc_error_set(err, NPUC_GATE_MISSED,

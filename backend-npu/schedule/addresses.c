@@ -65,16 +65,17 @@ static size_t add_barrier(barrier *list, size_t count, barrier added)
 static size_t add_barriers(barrier *list, size_t count, const block *mine, const block *other)
 {
     barrier apart = {other->offset - mine->size_bytes, other->offset + other->size_bytes};
-    bool is_output = mine->overlap != NULL && mine->overlap->input == other->buffer;
-    bool is_input = other->overlap != NULL && other->overlap->input == mine->buffer;
-    int64_t lead = is_output ? mine->overlap->lead_bytes : is_input ? other->overlap->lead_bytes : -1;
-    if (lead == 0) {
-        count = add_barrier(list, count, (barrier){apart.low, other->offset});
-        apart.low = other->offset;
-    } else if (is_output) {
-        apart.low = other->offset - lead;
-    } else if (is_input) {
-        apart.high = other->offset + lead;
+    const npuc_npu_overlap *overlap = NULL;
+    if (mine->overlap != NULL && mine->overlap->input == other->buffer) {
+        overlap = mine->overlap;
+        apart = (barrier){other->offset - overlap->lead_bytes, other->offset + overlap->rise_bytes};
+    } else if (other->overlap != NULL && other->overlap->input == mine->buffer) {
+        overlap = other->overlap;
+        apart = (barrier){other->offset - overlap->rise_bytes, other->offset + overlap->lead_bytes};
+    }
+    if (overlap != NULL && overlap->lead_bytes == 0) {
+        count = add_barrier(list, count, (barrier){other->offset - mine->size_bytes, other->offset});
+        apart = (barrier){other->offset, other->offset + other->size_bytes};
     }
     return add_barrier(list, count, apart);
 }

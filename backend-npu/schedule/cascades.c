@@ -10,8 +10,9 @@
 
 enum {
     MAX_FLOWS = NPUC_NPU_ROLE_COUNT * NPUC_NPU_MAX_CASCADE,
-    MAX_STRIPE_ROWS = 256,
-    SHORT_CASCADE = 3, /* layers; these are always listed */
+    MAX_STRIPES = 256,       /* of a cascade's last layer */
+    MAX_ALL_STRIPES = 32768, /* of all layers together, to bound the stream and the time to try it */
+    SHORT_CASCADE = 3,       /* layers; these are always listed */
 };
 
 /* How the rows of a buffer pass through a cascade. In round r its readers need the rows up to
@@ -106,18 +107,18 @@ static void add_ring(cascade *c, const flow *through)
     c->group.ring_bytes = c->carried_bytes + passing;
 }
 
-/* The furthest that the written rows of one get ahead of the rows that the other has given up. Both move at a
- * steady rate between two rests, so that happens where the input starts to move or the output stops. */
-static int64_t lead_between(const flow *input, const flow *output)
+/* The furthest that the bytes up to `reach` of one buffer get ahead of the tail of another. Both move at a
+ * steady rate between two rests, so that happens where the tail starts to move or the other stops. */
+static int64_t lead_between(const flow *behind, const flow *ahead, int64_t reach)
 {
-    int64_t turns[] = {floor_div(-input->tail, input->rate) + 1,
-                       floor_div(output->buffer->rows - output->top, output->rate)};
+    int64_t turns[] = {floor_div(-behind->tail, behind->rate) + 1,
+                       floor_div(ahead->buffer->rows - reach, ahead->rate)};
     int64_t lead = 1;
     for (int i = 0; i < 4; i++) {
         int64_t round = turns[i / 2] + i % 2;
-        int64_t written = npuc_clamp(output->rate * round + output->top, 0, output->buffer->rows);
-        int64_t freed = npuc_clamp(input->rate * (round - 1) + input->tail, 0, input->buffer->rows);
-        lead = npuc_max(lead, written * output->buffer->row_bytes - freed * input->buffer->row_bytes);
+        int64_t head = npuc_clamp(ahead->rate * round + reach, 0, ahead->buffer->rows);
+        int64_t tail = npuc_clamp(behind->rate * (round - 1) + behind->tail, 0, behind->buffer->rows);
+        lead = npuc_max(lead, head * ahead->buffer->row_bytes - tail * behind->buffer->row_bytes);
     }
     return npuc_round_up(lead, NPUC_NPU_ALIGNMENT);
 }
@@ -128,11 +129,12 @@ static bool could_lie_in_sram(const npuc_npu_network *network, const npuc_npu_bu
 }
 
 static void offer_overlap(npuc_npu_group *group, const npuc_npu_buffer *input, const npuc_npu_buffer *output,
-                          int64_t lead_bytes)
+                          int64_t lead_bytes, int64_t rise_bytes)
 {
     int64_t saved_bytes = npuc_min(output->size_bytes - lead_bytes, input->size_bytes);
     if (saved_bytes > group->overlap.saved_bytes)
-        group->overlap = (npuc_npu_overlap){input, output, lead_bytes, saved_bytes};
+        group->overlap = (npuc_npu_overlap){input, output, lead_bytes,
+                                            npuc_min(rise_bytes, input->size_bytes), saved_bytes};
 }
 
 static void find_overlap(cascade *c)
@@ -146,7 +148,9 @@ static void find_overlap(cascade *c)
         for (const flow *output = c->flows; output < c->flows + c->flow_count; output++)
             if (!output->is_irregular && output->buffer->first >= group->first &&
                 output->buffer->last >= group->end && could_lie_in_sram(c->network, output->buffer))
-                offer_overlap(group, input->buffer, output->buffer, lead_between(input, output));
+                offer_overlap(group, input->buffer, output->buffer, lead_between(input, output, output->top),
+                              group->end - group->first == 1 ? lead_between(output, input, input->need)
+                                                             : INT64_MAX);
     }
 }
 
@@ -196,7 +200,8 @@ static bool extend(cascade *c, int64_t last_rows)
     if (layer->pieces->upscales && (pace.rows % 2 != 0 || output->first_row % 2 != 0))
         return false;
     pace.lead += layer->pieces->upscales && pace.lead % 2 != 0;
-    if (pace.rows >= layer->pieces->ofm.height)
+    if (pace.rows >= layer->pieces->ofm.height ||
+        npuc_ceil_div(layer->pieces->ofm.height, pace.rows) > 2 * MAX_STRIPES)
         return false;
 
     c->paces[group->end - group->first--] = pace;
@@ -241,7 +246,11 @@ static bool list_cascades(npuc_npu_network *network, int end, int64_t last_rows,
         if (saves_memory(network, &c.group) &&
             (is_short || !has_waist(network, narrowest_bytes, c.group.first)))
             ok = keep_group(network, &c.group);
-        narrowest_bytes = npuc_min(narrowest_bytes, network->layers.items[c.group.first].held_bytes);
+        /* An output overlaps only one input, so the others weigh twice. */
+        const npuc_npu_layer *first = &network->layers.items[c.group.first];
+        int64_t others_bytes =
+            npuc_max(0, first->held_bytes - first->accesses[NPUC_NPU_IFM].buffer->size_bytes);
+        narrowest_bytes = npuc_min(narrowest_bytes, first->held_bytes + others_bytes);
     }
     return ok;
 }
@@ -272,7 +281,7 @@ static void find_in_place(const npuc_npu_network *network, npuc_npu_group *group
         if (input != NULL && input->last == group->first && could_lie_in_sram(network, input) &&
             has_same_addresses(layer, role) &&
             (layer->accesses[other].buffer != input || has_same_addresses(layer, other)))
-            offer_overlap(group, input, output, 0);
+            offer_overlap(group, input, output, 0, INT64_MAX);
     }
 }
 
@@ -287,9 +296,12 @@ static bool list_groups_ending(npuc_npu_network *network, int end)
     bool ok = keep_group(network, &whole);
     if (!last->can_stripe || network->is_safe)
         return ok;
-    for (int64_t rows = MAX_STRIPE_ROWS; rows > 0; rows /= 2)
-        if (rows < last->pieces->ofm.height)
-            ok = ok && list_cascades(network, end, rows, rows == 1);
+    int64_t height = last->pieces->ofm.height, rows = 1;
+    int64_t most_stripes = npuc_clamp(MAX_ALL_STRIPES / (int64_t)network->layers.count, 4, MAX_STRIPES);
+    while (2 * rows < height)
+        rows *= 2;
+    for (; ok && rows > 0 && rows * most_stripes >= height; rows /= 2)
+        ok = list_cascades(network, end, rows, rows == 1);
     return ok;
 }
 

@@ -24,11 +24,12 @@ typedef struct npuc_npu_ring {
     bool carries_rows; /* from one round to the next; if not, other such rings may share its bytes */
 } npuc_npu_ring;
 
-/* An output may start `lead_bytes` or more below an input that dies in its group. If that is 0, it may start
- * at the same address instead. */
+/* An output may start `lead_bytes` or more below an input that dies in its group; if that is 0, at the same
+ * address instead. It may also start `rise_bytes` or more above it. If they then overlap, the group is one
+ * layer, and its stripes run from the bottom up. */
 typedef struct npuc_npu_overlap {
     const npuc_npu_buffer *input, *output; /* NULL if there is no such pair */
-    int64_t lead_bytes, saved_bytes;
+    int64_t lead_bytes, rise_bytes, saved_bytes;
 } npuc_npu_overlap;
 
 typedef struct npuc_npu_group {

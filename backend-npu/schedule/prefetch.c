@@ -2,7 +2,7 @@
  * the buffers allow. A DMA that cannot start holds up all commands behind it, so one is issued early only if
  * those before it will have ended by the time that the next step is due. */
 #include <math.h>
-#include <string.h>
+#include <stdlib.h>
 
 #include "backend-npu/schedule/costs.h"
 #include "backend-npu/schedule/schedule.h"
@@ -204,6 +204,12 @@ static void run_step(prefetcher *p)
         p->dma_end += fmin(cost.external_cycles, p->dma_end - p->kernel_start);
 }
 
+static int compare_tenants(const void *left, const void *right)
+{
+    const tenant *a = left, *b = right;
+    return (a->begin > b->begin) - (a->begin < b->begin);
+}
+
 static void add_buffers(prefetcher *p)
 {
     const npuc_npu_schedule *schedule = p->schedule;
@@ -211,11 +217,12 @@ static void add_buffers(prefetcher *p)
         const npuc_npu_buffer *buffer = schedule->network->buffers.items[i];
         const npuc_npu_home *home = &schedule->homes[i];
         if (home->region == npuc_npu_sram_region(schedule->network))
-            add_tenant(p, (tenant){home->offset,
-                                   home->offset + npuc_npu_home_bytes(buffer, home),
-                                   {schedule->layer_steps[buffer->first].first,
-                                    schedule->layer_steps[buffer->last].end}});
+            p->tenants[p->tenant_count++] = (tenant){
+                home->offset,
+                home->offset + npuc_npu_home_bytes(buffer, home),
+                {schedule->layer_steps[buffer->first].first, schedule->layer_steps[buffer->last].end}};
     }
+    qsort(p->tenants, p->tenant_count, sizeof *p->tenants, compare_tenants);
 }
 
 npuc_status npuc_npu_issue_transfers(npuc_npu_schedule *schedule, int64_t sram_bytes, npuc_error *err)

@@ -8,6 +8,7 @@ typedef struct unrolling {
     npuc_npu_schedule *schedule;
     const npuc_npu_choice *choice;
     size_t first_stripes[NPUC_NPU_MAX_CASCADE]; /* the step with which each layer starts */
+    uint32_t started;                           /* a bit for each layer */
     bool out_of_memory;
 } unrolling;
 
@@ -55,13 +56,15 @@ static void add_stripe(unrolling *u, int index, int64_t first_row, int64_t rows)
     bool keeps = u->choice->keeps_weights >> position & 1,
          fetches = u->choice->fetches_weights >> position & 1;
     u->schedule->lacked_room |= layer->slices.count > 0 && !keeps && !fetches;
-    if (first_row == 0)
+    bool is_first = !(u->started >> position & 1);
+    u->started |= 1u << position;
+    if (is_first)
         u->first_stripes[position] = u->schedule->steps.count;
     if (u->choice->stages_input >> position & 1)
         step.input = want_input(u, &step);
     for (; step.slice < (size_t)npuc_max(1, (int64_t)layer->slices.count) && !u->out_of_memory;
          step.slice++) {
-        if (keeps && first_row > 0) {
+        if (keeps && !is_first) {
             step.weights = u->schedule->steps.items[u->first_stripes[position] + step.slice].weights;
         } else if (keeps || fetches) {
             npuc_npu_span all = layer->slices.items[step.slice].all;
@@ -107,6 +110,25 @@ static void add_cascade(unrolling *u)
         }
 }
 
+static bool runs_upwards(const npuc_npu_schedule *schedule, const npuc_npu_overlap *overlap)
+{
+    if (overlap->input == NULL)
+        return false;
+    const npuc_npu_home *input = &schedule->homes[overlap->input->index],
+                        *output = &schedule->homes[overlap->output->index];
+    return input->region == output->region && input->offset < output->offset &&
+           output->offset < input->offset + overlap->input->size_bytes;
+}
+
+static void add_stripes_upwards(unrolling *u)
+{
+    const npuc_npu_group *group = u->choice->group;
+    int64_t height = u->schedule->network->layers.items[group->first].pieces->ofm.height,
+            rows = group->paces->rows;
+    for (int64_t row = (height - 1) / rows * rows; row >= 0; row -= rows)
+        add_stripe(u, group->first, row, npuc_min(rows, height - row));
+}
+
 npuc_status npuc_npu_list_steps(npuc_npu_schedule *schedule, npuc_error *err)
 {
     const npuc_npu_layer *layers = schedule->network->layers.items;
@@ -116,7 +138,10 @@ npuc_status npuc_npu_list_steps(npuc_npu_schedule *schedule, npuc_error *err)
         u.choice = &schedule->grouping.items[i];
         const npuc_npu_group *group = u.choice->group;
         size_t first = schedule->steps.count;
-        if (group->paces != NULL)
+        u.started = 0;
+        if (runs_upwards(schedule, &group->overlap))
+            add_stripes_upwards(&u);
+        else if (group->paces != NULL)
             add_cascade(&u);
         else if (layers[group->first].piece_count > 0)
             add_stripe(&u, group->first, 0, layers[group->first].pieces->ofm.height);

@@ -11,9 +11,8 @@ enum {
     SLICES_IN_PEAK = 8,
     LEAST_SLICE_BYTES = 8 << 10,
     MOST_SLICE_BYTES = 64 << 10,
-    MOST_EXCESS = 3,        /* A slice of one block may be so many times as large, if that is worth it. */
-    SLICE_CYCLES = 100,     /* what the commands of one more slice are worth */
-    REMEMBERED_LAYERS = 64, /* so far back are equal weights looked for, before they are encoded */
+    MOST_EXCESS = 3,    /* A slice of one block may be so many times as large, if that is worth it. */
+    SLICE_CYCLES = 100, /* what the commands of one more slice are worth */
 };
 
 /* The share of its cycles that a layer must save, for slices of twice the size. */
@@ -127,7 +126,8 @@ static npuc_status encode_slices(tuner *t, npuc_npu_layer *layer, npuc_error *er
 {
     npuc_npu_network *network = t->network;
     npuc_npu_slices *slices = &layer->slices;
-    slices->items = NPUC_NEW(network->arena, npuc_npu_weights, slices->count);
+    *slices = (npuc_npu_slices){slices->order, slices->depth,
+                                NPUC_NEW(network->arena, npuc_npu_weights, slices->count), slices->count};
     if (slices->items == NULL)
         return npuc_out_of_memory(err);
     for (size_t i = 0; i < slices->count; i++) {
@@ -141,16 +141,29 @@ static npuc_status encode_slices(tuner *t, npuc_npu_layer *layer, npuc_error *er
     return NPUC_OK;
 }
 
-/* As the steps of a recurrent cell do. */
-static bool reuse_slices(const npuc_npu_network *network, npuc_npu_layer *layer, int64_t layers_before)
+/* The latest layer, of any stream, that has the same weights of the model; NULL if there is none. */
+static const npuc_npu_layer *find_twin(const npuc_npu_network *network, const npuc_npu_layer *layer)
 {
-    for (const npuc_npu_layer *other = layer - npuc_min(layers_before, REMEMBERED_LAYERS); other < layer;
-         other++)
-        if (npuc_npu_share_weights(other->pieces, layer->pieces)) {
-            layer->slices = other->slices;
-            return !isinf(npuc_npu_trial_cost(network, layer, 0).cycles);
-        }
-    return false;
+    const npuc_npu_operation *mine = layer->pieces;
+    for (const npuc_npu_layer *other = layer; --other > network->layers.items;) {
+        const npuc_npu_operation *theirs = other->pieces;
+        if (other->slices.count > 0 && theirs->filter->data == mine->filter->data &&
+            theirs->code == mine->code && theirs->first_output == mine->first_output &&
+            theirs->ofm.depth == mine->ofm.depth)
+            return other;
+    }
+    return NULL;
+}
+
+/* Equal weights are cut and ordered alike, so that they encode to equal bytes and are stored once. If no
+ * block fits, the layer is left without slices. */
+static npuc_status give_slices(tuner *t, npuc_npu_layer *layer, npuc_error *err)
+{
+    const npuc_npu_layer *twin = find_twin(t->network, layer);
+    layer->slices = twin == NULL ? layer->slices : twin->slices;
+    if (twin == NULL || isinf(npuc_npu_trial_cost(t->network, layer, 0).cycles))
+        return choose_slices(t, layer) ? encode_slices(t, layer, err) : NPUC_OK;
+    return npuc_npu_share_weights(twin->pieces, layer->pieces) ? NPUC_OK : encode_slices(t, layer, err);
 }
 
 static bool has_blocks(const npuc_npu_network *network, npuc_npu_layer *layer)
@@ -163,10 +176,10 @@ static npuc_status tune_layers(tuner *t, npuc_npu_extent stream, const npuc_node
 {
     for (int i = stream.first; i < stream.end; i++) {
         npuc_npu_layer *layer = &t->network->layers.items[i];
-        bool is_new = layer->pieces->filter != NULL && !reuse_slices(t->network, layer, i - stream.first);
-        if (is_new && choose_slices(t, layer))
-            NPUC_TRY(encode_slices(t, layer, err));
-        if ((is_new && layer->slices.count == 0) || !has_blocks(t->network, layer)) {
+        bool has_weights = layer->pieces->filter != NULL;
+        if (has_weights)
+            NPUC_TRY(give_slices(t, layer, err));
+        if ((has_weights && layer->slices.count == 0) || !has_blocks(t->network, layer)) {
             *out_failed = layer->pieces->node;
             return npuc_fail(err, NPUC_UNSUPPORTED, "no block of it fits the NPU's buffers");
         }
