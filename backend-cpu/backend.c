@@ -6,15 +6,21 @@
 #include "base/checked.h"
 
 static npuc_cpu_tuned_lowering *const tuned_lowerings[NPUC_OP_COUNT] = {
-    [NPUC_OP_QUANTIZE] = npuc_cpu_lower_quantize, [NPUC_OP_BINARY] = npuc_cpu_lower_add,
-    [NPUC_OP_CONV] = npuc_cpu_lower_convolution,  [NPUC_OP_MATMUL] = npuc_cpu_lower_convolution,
-    [NPUC_OP_MAX_POOL] = npuc_cpu_lower_pool,     [NPUC_OP_AVERAGE_POOL] = npuc_cpu_lower_pool,
-    [NPUC_OP_REDUCE] = npuc_cpu_lower_pool,       [NPUC_OP_VIEW] = npuc_cpu_lower_view,
-    [NPUC_OP_CONCAT] = npuc_cpu_lower_concat,     [NPUC_OP_TABLE] = npuc_cpu_lower_table,
+    [NPUC_OP_QUANTIZE] = npuc_cpu_lower_quantize,
+    [NPUC_OP_BINARY] = npuc_cpu_lower_add,
+    [NPUC_OP_CONV] = npuc_cpu_lower_convolution,
+    [NPUC_OP_MATMUL] = npuc_cpu_lower_convolution,
+    [NPUC_OP_MAX_POOL] = npuc_cpu_lower_pool,
+    [NPUC_OP_AVERAGE_POOL] = npuc_cpu_lower_pool,
+    [NPUC_OP_REDUCE] = npuc_cpu_lower_pool,
+    [NPUC_OP_VIEW] = npuc_cpu_lower_view,
+    [NPUC_OP_CONCAT] = npuc_cpu_lower_concat,
+    [NPUC_OP_TABLE] = npuc_cpu_lower_table,
+    [NPUC_OP_CONV_TRANSPOSE] = npuc_cpu_lower_convolution,
 };
 
 /* Each sees the whole subgraph, first node first, before the next one does. */
-static npuc_cpu_claimant *const claimants[] = {NULL};
+static npuc_cpu_claimant *const claimants[] = {npuc_cpu_claim_product, NULL};
 
 static bool is_empty(const npuc_node *node)
 {

@@ -11,6 +11,7 @@ enum {
     TRANSPOSE_BLOCK = 64
 };
 
+/* Helium flushes subnormal floats, and sums of multiples of this cannot be one. */
 #define MIN_REAL 0x1p-100f
 
 static bool describe_conv(const npuc_node *node, npuc_cpu_convolution *conv)
@@ -61,7 +62,7 @@ static bool describe_shapes(const npuc_node *node, npuc_cpu_convolution *conv)
         !npuc_cpu_describe_result(node, &conv->epilogue) || !has_usable_weights(node))
         return false;
     conv->input = npuc_node_input(node, 0);
-    conv->result = node;
+    conv->result = conv->transposed != NULL ? conv->transposed : node;
     conv->epilogue.pixel_stride = (int32_t)node->type.dims[node->type.rank - 1];
     conv->group_inputs = conv->image.channels / conv->groups;
     conv->group_outputs = conv->epilogue.pixel_stride / conv->groups;
@@ -156,6 +157,13 @@ static void describe_bias(const npuc_node *node, int32_t channel, double product
     filter->real_bias = (float)(value / result_scale(node));
 }
 
+bool npuc_cpu_can_scale(const npuc_node *node, double largest_sum, float multiplier, float real_bias)
+{
+    if (node->grid != NULL)
+        return npuc_q8_can_round(largest_sum * multiplier + fabsf(real_bias));
+    return isfinite(multiplier) && multiplier >= MIN_REAL && (real_bias == 0 || fabsf(real_bias) >= MIN_REAL);
+}
+
 static bool describe_scaling(const npuc_node *node, int32_t channel, npuc_cpu_filter *filter)
 {
     int64_t largest_sum = NPUC_Q8_SPAN * (filter->positive_sum + filter->negative_sum);
@@ -164,12 +172,9 @@ static bool describe_scaling(const npuc_node *node, int32_t channel, npuc_cpu_fi
     filter->multiplier = (float)(product_scale / result_scale(node));
     if (node->input_count > 2)
         describe_bias(node, channel, product_scale, INT32_MAX - largest_sum, filter);
-    if (node->grid == NULL) /* Helium flushes subnormals, and so they must not arise. */
-        return largest_sum <= INT32_MAX && isfinite(filter->multiplier) && filter->multiplier >= MIN_REAL &&
-               (filter->real_bias == 0 || fabsf(filter->real_bias) >= MIN_REAL);
     return largest_sum <= INT32_MAX &&
-           npuc_q8_can_round(((double)largest_sum + fabs((double)filter->bias)) * filter->multiplier +
-                             fabsf(filter->real_bias));
+           npuc_cpu_can_scale(node, (double)largest_sum + fabs((double)filter->bias), filter->multiplier,
+                              filter->real_bias);
 }
 
 npuc_status npuc_cpu_convolution_describe(npuc_arena *arena, const npuc_node *node,
@@ -179,7 +184,11 @@ npuc_status npuc_cpu_convolution_describe(npuc_arena *arena, const npuc_node *no
     npuc_cpu_convolution *conv = NPUC_NEW(arena, npuc_cpu_convolution, 1);
     if (conv == NULL)
         return npuc_out_of_memory(err);
-    if (!describe_shapes(node, conv))
+    if (node->op == NPUC_OP_CONV_TRANSPOSE) {
+        conv->transposed = node;
+        NPUC_TRY(npuc_cpu_split_phases(arena, conv->transposed, &node, err));
+    }
+    if (node == NULL || !describe_shapes(node, conv))
         return NPUC_OK;
 
     size_t channels = (size_t)npuc_cpu_convolution_outputs(conv);

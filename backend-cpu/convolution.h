@@ -23,7 +23,8 @@ typedef struct npuc_cpu_convolution {
     const npuc_node *late_zero_point; /* NULL unless the input's zero point is computed at run time */
     const npuc_node *residual;        /* NULL unless an add has been fused */
     const npuc_node *result;
-    npuc_cpu_place staging; /* If it has a slot, the result goes there and not to the node's. */
+    const npuc_node *transposed; /* the conv_transpose whose phases this computes, or NULL */
+    npuc_cpu_place staging;      /* If it has a slot, the result goes there and not to the node's. */
     npuc_q8_image image;
     npuc_q8_epilogue epilogue;
     int32_t groups, group_inputs, group_outputs, taps;
@@ -33,8 +34,8 @@ typedef struct npuc_cpu_convolution {
     bool has_weight_zero_points; /* Otherwise they are all 0, because every number fits int8. */
 } npuc_cpu_convolution;
 
-/* Describes a conv or matmul in `arena`, or yields NULL if it does not have this form. Both operands need
- * grids. Without one, the result is float32 or, if its type says so, the sums themselves. */
+/* Describes a conv, conv_transpose or matmul in `arena`, or yields NULL if it does not have this form. Both
+ * operands need grids. Without one, the result is float32 or, if its type says so, the sums themselves. */
 NPUC_MUST_USE npuc_status npuc_cpu_convolution_describe(npuc_arena *arena, const npuc_node *node,
                                                         npuc_cpu_convolution **out_convolution,
                                                         npuc_error *err);
@@ -42,9 +43,19 @@ NPUC_MUST_USE npuc_status npuc_cpu_convolution_describe(npuc_arena *arena, const
 /* Sets the form and the integers of a node's result. False if the kernels cannot write it. */
 bool npuc_cpu_describe_result(const npuc_node *node, npuc_q8_epilogue *epilogue);
 
+/* Whether the kernels can scale sums up to this magnitude for a node's result, alike on every level. */
+bool npuc_cpu_can_scale(const npuc_node *node, double largest_sum, float multiplier, float real_bias);
+
 /* With the kernel that suits it best. */
 NPUC_MUST_USE npuc_status npuc_cpu_convolution_lower(npuc_cpu_lowering *lowering,
                                                      const npuc_cpu_convolution *conv);
+
+/* A transposed convolution is an ordinary one with outputs of its own for each phase of the stride. The first
+ * function makes that node in `arena`, outside any graph, or yields NULL. The second sorts its results. */
+NPUC_MUST_USE npuc_status npuc_cpu_split_phases(npuc_arena *arena, const npuc_node *node,
+                                                const npuc_node **out_conv, npuc_error *err);
+NPUC_MUST_USE npuc_status npuc_cpu_lower_phases(npuc_cpu_lowering *lowering,
+                                                const npuc_cpu_convolution *conv);
 
 /* How a kernel lays out the output channels: in runs that each take a whole number of vectors. */
 typedef struct npuc_cpu_channel_layout {
@@ -57,6 +68,13 @@ typedef struct npuc_cpu_channel_layout {
 NPUC_MUST_USE npuc_status npuc_cpu_convolution_emit(npuc_cpu_lowering *lowering,
                                                     const npuc_cpu_convolution *conv,
                                                     npuc_cpu_channel_layout layout, npuc_cpu_step *step);
+
+/* Sets the input, its zero point, the residual and the result. */
+NPUC_MUST_USE npuc_status npuc_cpu_convolution_place(npuc_cpu_lowering *lowering,
+                                                     const npuc_cpu_convolution *conv, npuc_cpu_step *step);
+
+/* What each sum of stored weights must be multiplied by, to make up for the input's zero point. */
+int32_t npuc_cpu_offset_factor(const npuc_cpu_convolution *conv, npuc_q8_dot dot);
 
 int32_t npuc_cpu_convolution_outputs(const npuc_cpu_convolution *conv);
 int64_t npuc_cpu_convolution_pixels(const npuc_cpu_convolution *conv);

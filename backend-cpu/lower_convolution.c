@@ -3,20 +3,21 @@
 #include "backend-cpu/convolution.h"
 
 /* Kernels multiply the integers as they are, so the input's zero point is taken off here, once. */
+int32_t npuc_cpu_offset_factor(const npuc_cpu_convolution *conv, npuc_q8_dot dot)
+{
+    const npuc_q8 *input = &conv->image.input;
+    if (conv->late_zero_point != NULL)
+        return -1;
+    return dot == NPUC_DOT_SHORT ? 0 : -(input->zero_point + npuc_q8_dot_shift(dot, input->is_signed));
+}
+
 static int32_t find_offset(const npuc_cpu_convolution *conv, const npuc_cpu_filter *filter,
                            npuc_cpu_channel_layout layout)
 {
-    const npuc_q8 *input = &conv->image.input;
-    int64_t zero_point = input->zero_point + npuc_q8_dot_shift(layout.dot, input->is_signed);
-    if (conv->late_zero_point != NULL)
-        zero_point = 1;
-    else if (layout.dot == NPUC_DOT_SHORT)
-        zero_point = 0;
-
     int64_t weight_sum = filter->positive_sum - filter->negative_sum;
     if (layout.keeps_weight_zero_points)
         weight_sum += (int64_t)filter->zero_point * conv->group_inputs * conv->taps;
-    return (int32_t)(uint32_t)(filter->bias - zero_point * weight_sum);
+    return (int32_t)(uint32_t)(filter->bias + npuc_cpu_offset_factor(conv, layout.dot) * weight_sum);
 }
 
 static npuc_status place_channels(npuc_cpu_lowering *lowering, const npuc_cpu_convolution *conv,
@@ -41,13 +42,12 @@ static npuc_status place_channels(npuc_cpu_lowering *lowering, const npuc_cpu_co
     return NPUC_OK;
 }
 
-npuc_status npuc_cpu_convolution_emit(npuc_cpu_lowering *lowering, const npuc_cpu_convolution *conv,
-                                      npuc_cpu_channel_layout layout, npuc_cpu_step *step)
+npuc_status npuc_cpu_convolution_place(npuc_cpu_lowering *lowering, const npuc_cpu_convolution *conv,
+                                       npuc_cpu_step *step)
 {
     npuc_cpu_place *args = step->args;
     step->node = conv->result;
     step->arg_count = NPUC_CONV_ARG_COUNT;
-    NPUC_TRY(place_channels(lowering, conv, layout, &args[NPUC_CONV_CHANNELS]));
     NPUC_TRY(npuc_cpu_place_value(lowering, conv->input, &args[NPUC_CONV_INPUT]));
     args[NPUC_CONV_RESULT] = conv->staging;
     if (conv->staging.slot == NULL)
@@ -57,11 +57,21 @@ npuc_status npuc_cpu_convolution_emit(npuc_cpu_lowering *lowering, const npuc_cp
         NPUC_TRY(npuc_cpu_place_value(lowering, conv->late_zero_point, &args[NPUC_CONV_ZERO_POINT]));
     if (conv->residual != NULL)
         NPUC_TRY(npuc_cpu_place_value(lowering, conv->residual, &args[NPUC_CONV_RESIDUAL]));
+    return NPUC_OK;
+}
+
+npuc_status npuc_cpu_convolution_emit(npuc_cpu_lowering *lowering, const npuc_cpu_convolution *conv,
+                                      npuc_cpu_channel_layout layout, npuc_cpu_step *step)
+{
+    NPUC_TRY(place_channels(lowering, conv, layout, &step->args[NPUC_CONV_CHANNELS]));
+    NPUC_TRY(npuc_cpu_convolution_place(lowering, conv, step));
     return npuc_cpu_emit(lowering, step);
 }
 
 npuc_status npuc_cpu_convolution_lower(npuc_cpu_lowering *lowering, const npuc_cpu_convolution *conv)
 {
+    if (conv->transposed != NULL)
+        return npuc_cpu_lower_phases(lowering, conv);
     if (npuc_cpu_suits_depthwise(conv, lowering->tuning))
         return npuc_cpu_lower_depthwise(lowering, conv);
     if (npuc_cpu_suits_winograd(conv, lowering->tuning))
@@ -74,7 +84,8 @@ static bool fuse_add(npuc_cpu_convolution *conv, const npuc_node *add)
     size_t own_index = npuc_node_input(add, 0) == conv->result ? 0 : 1;
     npuc_q8 own;
     npuc_q8_sum sum;
-    if (conv->epilogue.form != NPUC_FORM_BYTES || !npuc_q8_sum_from_node(add, own_index, &own, &sum) ||
+    if (conv->epilogue.form != NPUC_FORM_BYTES || conv->transposed != NULL ||
+        !npuc_q8_sum_from_node(add, own_index, &own, &sum) ||
         own.zero_point != conv->epilogue.result.zero_point ||
         npuc_node_input(add, 1 - own_index) == conv->result)
         return false;

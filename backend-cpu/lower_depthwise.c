@@ -5,6 +5,7 @@
 
 enum {
     PATCH_HEIGHT = 14,
+    MAX_UNROLLED_DOTS = 64,
     MAX_RING_BYTES = 1 << 20,
     CYCLES_PER_DOT = 3 /* with its share of the gathering and the epilogue */
 };
@@ -12,6 +13,17 @@ enum {
 static int64_t greatest_common_divisor(int64_t a, int64_t b)
 {
     return b == 0 ? a : greatest_common_divisor(b, a % b);
+}
+
+/* Counts the columns at both ends of the ring that meet padding in the first patch or in the last. */
+static void find_edges(npuc_depthwise_q8_params *p)
+{
+    const npuc_q8_axis *x = &p->image.x;
+    int64_t last_left = (int64_t)(x->output - p->patch_width) * x->stride - x->pad_before;
+    int64_t room = x->input - (int64_t)(npuc_q8_dot_depth(p->dot) - 1) * x->dilation - last_left;
+    p->edges_before = (int32_t)npuc_min(npuc_ceil_div(x->pad_before, p->column_step), p->ring_columns);
+    p->edges_after = p->ring_columns - (int32_t)npuc_clamp(npuc_ceil_div(npuc_max(room, 0), p->column_step),
+                                                           p->edges_before, p->ring_columns);
 }
 
 /* False if the window is too large to unroll, or to keep the rows under it. */
@@ -38,6 +50,8 @@ static bool plan_kernel(const npuc_cpu_convolution *conv, const npuc_cpu_tuning 
                                     .column_step = (int32_t)column_step,
                                     .ring_rows = (int32_t)ring_rows,
                                     .ring_columns = (int32_t)ring_columns};
+    p->tile_width = (int32_t)npuc_clamp(MAX_UNROLLED_DOTS / (y->window * dots), 1, tuning->depthwise_pixels);
+    find_edges(p);
     return y->window * dots <= NPUC_MAX_DEPTHWISE_DOTS &&
            ring_rows * ring_columns <= MAX_RING_BYTES / NPUC_VECTOR_BYTES;
 }
@@ -68,8 +82,7 @@ npuc_status npuc_cpu_lower_depthwise(npuc_cpu_lowering *lowering, const npuc_cpu
     (void)plan_kernel(conv, lowering->tuning, &p);
     const npuc_q8_image *image = &conv->image;
     int64_t blocks = npuc_ceil_div(image->channels, NPUC_LANES), dots = (int64_t)image->y.window * p.dots;
-    int64_t patches = image->batches * npuc_ceil_div(image->y.output, p.patch_height) *
-                      npuc_ceil_div(image->x.output, p.patch_width);
+    int64_t patches = image->batches * npuc_ceil_div(image->y.output, p.patch_height);
     npuc_cpu_step step = {
         .spec = {.name = "depthwise_q8",
                  .params = &p,

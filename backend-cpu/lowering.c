@@ -127,7 +127,14 @@ bool npuc_cpu_is_unclaimed(const npuc_cpu_lowering *lowering, const npuc_node *n
 
 bool npuc_cpu_can_absorb(const npuc_cpu_lowering *lowering, const npuc_node *node)
 {
-    return npuc_cpu_is_unclaimed(lowering, node) && npuc_storage_is_private(lowering->storage, node);
+    return npuc_cpu_is_unclaimed(lowering, node) && !lowering->roles[node->id].is_kept &&
+           npuc_storage_is_private(lowering->storage, node);
+}
+
+void npuc_cpu_keep(npuc_cpu_lowering *lowering, const npuc_node *node)
+{
+    if (npuc_cpu_is_unclaimed(lowering, node))
+        lowering->roles[node->id].is_kept = true;
 }
 
 npuc_status npuc_cpu_claim(npuc_cpu_lowering *lowering, const npuc_node *const *nodes, size_t count,

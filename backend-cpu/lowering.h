@@ -70,6 +70,7 @@ typedef struct npuc_cpu_group {
 typedef struct npuc_cpu_role {
     size_t position; /* from 1 on; 0 outside the subgraph */
     const npuc_cpu_group *group;
+    bool is_kept;
 } npuc_cpu_role;
 
 /* Whether the node is in this subgraph and in no group yet. */
@@ -78,6 +79,9 @@ bool npuc_cpu_is_unclaimed(const npuc_cpu_lowering *lowering, const npuc_node *n
 /* Whether the node may also go without a result in memory, if all its readers join its group. */
 bool npuc_cpu_can_absorb(const npuc_cpu_lowering *lowering, const npuc_node *node);
 
+/* Rules that out, for a node that some group reads although none of its nodes does. */
+void npuc_cpu_keep(npuc_cpu_lowering *lowering, const npuc_node *node);
+
 /* Makes a group of unclaimed nodes, given in any order, and finds its `last`. The group's lowering must store
  * each of them that cannot be absorbed, and nothing outside the group may read one before the last. */
 NPUC_MUST_USE npuc_status npuc_cpu_claim(npuc_cpu_lowering *lowering, const npuc_node *const *nodes,
@@ -85,5 +89,7 @@ NPUC_MUST_USE npuc_status npuc_cpu_claim(npuc_cpu_lowering *lowering, const npuc
 
 /* Looks at one unclaimed node before any is lowered, and may claim it together with others. */
 typedef npuc_status npuc_cpu_claimant(npuc_cpu_lowering *lowering, const npuc_node *node);
+
+npuc_cpu_claimant npuc_cpu_claim_product;
 
 #endif

@@ -10,21 +10,21 @@ enum {
  * of SSE2's 16 or Neon's 32. Only the row for AVX2 rests on measurements of these kernels. */
 /* clang-format off */
 static const npuc_cpu_tuning tunings[NPUC_CPU_LEVEL_COUNT] = {
-    /*                             dot                 rows   vectors run MACs   depthwise          near      far */
+    /*                             dot                 rows   vectors run MACs   depthwise             near      far */
     [NPUC_CPU_X86_64]          = {{NPUC_DOT_UNSIGNED,  2, 2,  1,      1,  9},
-                                  {NPUC_DOT_WORDS,     2, 2,  1,      1,  12},   NPUC_DOT_WORDS,    16 * KIB, 256 * KIB},
+                                  {NPUC_DOT_WORDS,     2, 2,  1,      1,  12},   NPUC_DOT_WORDS,    1, 16 * KIB, 256 * KIB},
     [NPUC_CPU_AVX2]            = {{NPUC_DOT_SHORT,     4, 5,  1,      4,  32},
-                                  {NPUC_DOT_WORDS,     4, 5,  1,      1,  26},   NPUC_DOT_WORDS,    16 * KIB, 256 * KIB},
+                                  {NPUC_DOT_WORDS,     4, 5,  1,      1,  26},   NPUC_DOT_WORDS,    4, 16 * KIB, 256 * KIB},
     [NPUC_CPU_AVX_VNNI]        = {{NPUC_DOT_UNSIGNED,  5, 6,  1,      1,  58},
-                                  {NPUC_DOT_WORDS,     5, 6,  1,      1,  29},   NPUC_DOT_UNSIGNED, 24 * KIB, 512 * KIB},
+                                  {NPUC_DOT_WORDS,     5, 6,  1,      1,  29},   NPUC_DOT_UNSIGNED, 4, 24 * KIB, 512 * KIB},
     [NPUC_CPU_AVX512_VNNI]     = {{NPUC_DOT_UNSIGNED,  7, 14, 2,      1,  100},
-                                  {0},                                           NPUC_DOT_UNSIGNED, 16 * KIB, 512 * KIB},
+                                  {0},                                           NPUC_DOT_UNSIGNED, 4, 16 * KIB, 512 * KIB},
     [NPUC_CPU_AARCH64]         = {{NPUC_DOT_SYMMETRIC, 3, 4,  1,      1,  5},
-                                  {NPUC_DOT_WORDS,     4, 5,  1,      1,  4},    NPUC_DOT_WORDS,    16 * KIB, 256 * KIB},
+                                  {NPUC_DOT_WORDS,     4, 5,  1,      1,  4},    NPUC_DOT_WORDS,    4, 16 * KIB, 256 * KIB},
     [NPUC_CPU_AARCH64_DOTPROD] = {{NPUC_DOT_SIGNED,    4, 5,  1,      4,  13},
-                                  {0},                                           NPUC_DOT_SIGNED,   16 * KIB, 256 * KIB},
+                                  {0},                                           NPUC_DOT_SIGNED,   4, 16 * KIB, 256 * KIB},
     [NPUC_CPU_CORTEX_M55]      = {{NPUC_DOT_LONG,      2, 3,  1,      1,  5},
-                                  {0},                                           NPUC_DOT_WORDS,    2 * KIB,  0},
+                                  {0},                                           NPUC_DOT_WORDS,    1, 2 * KIB,  0},
 };
 /* clang-format on */
 

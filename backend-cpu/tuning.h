@@ -17,6 +17,7 @@ typedef struct npuc_cpu_tiling {
 typedef struct npuc_cpu_tuning {
     npuc_cpu_tiling bytes, words; /* for gemm_q8 and for winograd_q8 */
     npuc_q8_dot depthwise_dot;
+    int32_t depthwise_pixels; /* whose sums stay in registers */
 
     /* Scratch memory that stays in the first level of cache, and in the second. Without a second, nothing is
      * prefetched, and scratch memory is kept small. */

@@ -1,5 +1,5 @@
 /* backend-cpu/kernels/epilogue.h: turns sums of products into results. A residual that is added here
- * gives the bits that the add kernel would, because both use add_quantized. */
+ * gives the bits that the add kernel would, because both use add_scaled. */
 #ifndef NPUC_BACKEND_CPU_KERNELS_EPILOGUE_H
 #define NPUC_BACKEND_CPU_KERNELS_EPILOGUE_H
 
@@ -10,18 +10,22 @@ INLINE f32x16 load_centred(const uint8_t *from, const npuc_q8 *q8)
     return CONVERT(f32x16, widen_to_lanes(LOAD(u8x16, from), q8->is_signed) - q8->zero_point);
 }
 
+/* Not yet rounded. */
+INLINE f32x16 add_scaled(f32x16 centred_a, const uint8_t *b, const npuc_q8_sum *sum)
+{
+    return scale_reals(centred_a, sum->a_multiplier) +
+           scale_reals(load_centred(b, &sum->b), sum->b_multiplier);
+}
+
 INLINE u8x16 add_quantized(f32x16 centred_a, const uint8_t *b, const npuc_q8_sum *sum)
 {
-    f32x16 reals = centred_a * sum->a_multiplier + load_centred(b, &sum->b) * sum->b_multiplier;
-    return round_to_bytes(reals, &sum->result);
+    return round_to_bytes(add_scaled(centred_a, b, sum), &sum->result);
 }
 
 INLINE int32_t input_zero_point(const npuc_q8_image *image, void *const *args)
 {
-    if (!image->has_late_zero_point)
-        return image->input.zero_point;
-    const uint8_t *byte = args[NPUC_CONV_ZERO_POINT];
-    return image->input.is_signed ? (int8_t)*byte : *byte;
+    return image->has_late_zero_point ? load_byte(args[NPUC_CONV_ZERO_POINT], image->input.is_signed)
+                                      : image->input.zero_point;
 }
 
 /* What the sums start from. Short sums are taken around the zero point, and so need nothing to make up for
@@ -67,27 +71,45 @@ INLINE void store_wide_lanes(const destination *to, size_t at, u32x16 lanes)
         __builtin_memcpy(result, &lanes, (uint32_t)to->total % NPUC_LANES * sizeof *result);
 }
 
-/* `sums` includes the offsets. */
-INLINE void finish_pixel(const npuc_q8_epilogue *epilogue, const destination *to, size_t pixel, u32x16 sums)
+/* The result before its last rounding. */
+INLINE f32x16 scale_sums(const npuc_q8_epilogue *epilogue, const destination *to, size_t at, u32x16 sums)
 {
-    size_t at = pixel * (size_t)epilogue->pixel_stride;
     f32x16 reals = CONVERT(f32x16, BITS(i32x16, sums)) * to->multipliers;
     if (epilogue->has_real_bias)
         reals += to->real_biases;
-    if (epilogue->form != NPUC_FORM_BYTES) {
-        store_wide_lanes(to, at, epilogue->form == NPUC_FORM_REALS ? BITS(u32x16, reals) : sums);
-        return;
-    }
-
+    if (!epilogue->has_residual)
+        return reals;
     const npuc_q8 *q8 = &epilogue->result;
-    u8x16 bytes;
-    if (epilogue->has_residual) {
-        reals = clamp_reals(reals, (float)(q8->min - q8->zero_point), (float)(q8->max - q8->zero_point));
-        bytes = add_quantized(round_reals(reals), to->residual + to->start + at, &epilogue->residual);
-    } else {
-        bytes = round_to_bytes(reals, q8);
+    reals = clamp_reals(reals, (float)(q8->min - q8->zero_point), (float)(q8->max - q8->zero_point));
+    return add_scaled(round_reals(reals), to->residual + to->start + at, &epilogue->residual);
+}
+
+/* Of `count` neighbouring pixels, which is a constant. The sums include the offsets. */
+INLINE void finish_pixels(const npuc_q8_epilogue *epilogue, const destination *to, size_t first_pixel,
+                          const u32x16 *sums, size_t count)
+{
+    size_t stride = (size_t)epilogue->pixel_stride;
+    const npuc_q8 *q8 = epilogue->has_residual ? &epilogue->residual.result : &epilogue->result;
+    UNROLLED_FOR (size_t pixel = 0; pixel < count; pixel += 2) {
+        size_t at = (first_pixel + pixel) * stride, at_once = pixel + 1 < count ? 2 : 1;
+        f32x16 reals[2];
+        u8x16 bytes[2];
+        UNROLLED_FOR (size_t i = 0; i < at_once; i++)
+            reals[i] = scale_sums(epilogue, to, at + i * stride, sums[pixel + i]);
+        if (at_once == 2)
+            round_two_to_bytes(reals, q8, bytes);
+        else
+            bytes[0] = round_to_bytes(reals[0], q8);
+
+        UNROLLED_FOR (size_t i = 0; i < at_once; i++) {
+            if (epilogue->form == NPUC_FORM_BYTES)
+                store_lanes(to->result + to->start + at + i * stride, bytes[i], to->first, to->total);
+            else
+                store_wide_lanes(to, at + i * stride,
+                                 epilogue->form == NPUC_FORM_REALS ? BITS(u32x16, reals[i])
+                                                                   : sums[pixel + i]);
+        }
     }
-    store_lanes(to->result + to->start + at, bytes, to->first, to->total);
 }
 
 #endif

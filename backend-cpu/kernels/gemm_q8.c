@@ -17,16 +17,16 @@ typedef struct block_job {
     uint32_t first_pixel, rows;
 } block_job;
 
-INLINE size_t locate_group(const npuc_q8_groups *groups, uint32_t group)
+INLINE int32_t count_pixels(const parameters *p)
 {
-    return (size_t)(group / (uint32_t)groups->inner_count) * groups->outer_stride +
-           (size_t)(group % (uint32_t)groups->inner_count) * groups->inner_stride;
+    return p->image.batches * p->image.y.output * p->image.x.output;
 }
 
 INLINE void prepare_panel(const parameters *p, void *const *args, uint8_t *scratch, uint32_t group,
                           uint32_t first_pixel, uint32_t rows)
 {
-    const uint8_t *input = (const uint8_t *)args[NPUC_CONV_INPUT] + locate_group(&p->input_groups, group);
+    const uint8_t *input =
+        (const uint8_t *)args[NPUC_CONV_INPUT] + npuc_q8_group_start(&p->input_groups, group);
     panel gathered =
         gather_panel(p, input, input_zero_point(&p->image, args), scratch + p->panel_at, first_pixel, rows);
     if (p->has_weight_zero_points)
@@ -97,10 +97,22 @@ INLINE void multiply_block(const parameters *p, const block_job *job, const uint
     }
 }
 
+INLINE void finish_rows(const parameters *p, const block_job *job, const destination *to, int32_t vector,
+                        u32x16 zero_points, size_t first_row, size_t count)
+{
+    const uint32_t *row_sums = (const uint32_t *)(job->scratch + p->row_sums_at) + first_row;
+    u32x16 sums[2];
+    UNROLLED_FOR (size_t i = 0; i < count; i++) {
+        sums[i] = ((const u32x16 *)job->scratch)[(first_row + i) * p->tile.vectors + vector];
+        if (p->has_weight_zero_points)
+            sums[i] -= zero_points * row_sums[i];
+    }
+    finish_pixels(&p->epilogue, to, job->first_pixel + first_row, sums, count);
+}
+
 /* After all the tiles: one long loop hides the latency of these operations, and short ones do not. */
 INLINE void finish_block(const parameters *p, const block_job *job)
 {
-    const uint32_t *row_sums = (const uint32_t *)(job->scratch + p->row_sums_at);
     for (int32_t vector = 0; vector < p->tile.vectors; vector++) {
         const npuc_q8_channels *channels = &job->channels[vector];
         int32_t first = job->first_channel + vector * NPUC_LANES;
@@ -108,12 +120,10 @@ INLINE void finish_block(const parameters *p, const block_job *job)
             break;
         destination to = make_destination(job->args, channels, job->group_start, first, p->group_outputs);
         u32x16 zero_points = BITS(u32x16, LOAD(i32x16, channels->weight_zero_points) >> 16);
-        ROLLED_FOR (size_t row = 0; row < job->rows; row++) {
-            u32x16 sums = ((const u32x16 *)job->scratch)[row * p->tile.vectors + vector];
-            if (p->has_weight_zero_points)
-                sums -= zero_points * row_sums[row];
-            finish_pixel(&p->epilogue, &to, job->first_pixel + row, sums);
-        }
+        ROLLED_FOR (size_t row = 0; p->panel_rows > 1 && row + 2 <= job->rows; row += 2)
+            finish_rows(p, job, &to, vector, zero_points, row, 2);
+        if ((p->panel_rows | count_pixels(p)) % 2 != 0 && job->rows % 2 != 0)
+            finish_rows(p, job, &to, vector, zero_points, job->rows - 1, 1);
     }
 }
 
@@ -122,7 +132,6 @@ npuc_kernel npuc_kernel_gemm_q8;
 void npuc_kernel_gemm_q8(const void *params, void *const *args, void *scratch, uint32_t begin, uint32_t end)
 {
     const parameters *p = params;
-    int32_t pixels = p->image.batches * p->image.y.output * p->image.x.output;
     size_t vector_weights = (size_t)p->steps * NPUC_LANES * npuc_q8_dot_depth(p->tile.dot);
     ROLLED_FOR (uint32_t item = begin; item < end; item++) {
         uint32_t block = item % (uint32_t)p->blocks, group = item / (uint32_t)p->blocks % (uint32_t)p->groups;
@@ -131,10 +140,10 @@ void npuc_kernel_gemm_q8(const void *params, void *const *args, void *scratch, u
         block_job job = {.args = args,
                          .scratch = scratch,
                          .channels = (const npuc_q8_channels *)args[NPUC_CONV_CHANNELS] + first_vector,
-                         .group_start = locate_group(&p->result_groups, group),
+                         .group_start = npuc_q8_group_start(&p->result_groups, group),
                          .first_channel = (int32_t)block * p->tile.vectors * NPUC_LANES,
                          .first_pixel = first_pixel,
-                         .rows = (uint32_t)lesser(p->panel_rows, pixels - (int32_t)first_pixel)};
+                         .rows = (uint32_t)lesser(p->panel_rows, count_pixels(p) - (int32_t)first_pixel)};
         if (item == begin || block == 0)
             prepare_panel(p, args, scratch, group, first_pixel, job.rows);
         if (p->prefetches_residual && job.first_channel % NPUC_VECTOR_BYTES == 0)

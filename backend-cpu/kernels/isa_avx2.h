@@ -23,6 +23,14 @@ INLINE __m256i dot_half_words(__m256i sums, __m256i activations, __m256i weights
 #endif
 }
 
+#define HAS_PIN
+INLINE u32x16 pin(u32x16 lanes)
+{
+    u32x8 low = LOW_HALF(lanes), high = HIGH_HALF(lanes);
+    __asm__ volatile("" : "+x"(low), "+x"(high));
+    return __builtin_shufflevector(low, high, EVERY_16(0, 1));
+}
+
 #define HAS_DOT_WORDS
 INLINE u32x16 dot_words(u32x16 sums, u32x16 activations, u32x16 weights)
 {
@@ -50,8 +58,7 @@ INLINE f32x16 round_reals(f32x16 reals)
 }
 
 /* The saturating packs do the clamping, unless an activation has narrowed the range. */
-#define HAS_ROUND_TO_BYTES
-INLINE u8x16 round_to_bytes(f32x16 reals, const npuc_q8 *to)
+INLINE __m256i round_to_words(f32x16 reals, const npuc_q8 *to)
 {
     __m256i words = _mm256_packs_epi32(_mm256_cvtps_epi32((__m256)LOW_HALF(reals)),
                                        _mm256_cvtps_epi32((__m256)HIGH_HALF(reals)));
@@ -60,10 +67,28 @@ INLINE u8x16 round_to_bytes(f32x16 reals, const npuc_q8 *to)
         words = _mm256_max_epi16(words, _mm256_set1_epi16((int16_t)to->min));
     if (to->max < (to->is_signed ? 127 : 255))
         words = _mm256_min_epi16(words, _mm256_set1_epi16((int16_t)to->max));
+    return words;
+}
 
+#define HAS_ROUND_TO_BYTES
+INLINE u8x16 round_to_bytes(f32x16 reals, const npuc_q8 *to)
+{
+    __m256i words = round_to_words(reals, to);
     __m128i low = _mm256_castsi256_si128(words), high = _mm256_extracti128_si256(words, 1);
     __m128i bytes = to->is_signed ? _mm_packs_epi16(low, high) : _mm_packus_epi16(low, high);
     return (u8x16)_mm_shuffle_epi32(bytes, _MM_SHUFFLE(3, 1, 2, 0)); /* The first pack works by halves. */
+}
+
+#define HAS_ROUND_TWO_TO_BYTES
+INLINE void round_two_to_bytes(const f32x16 reals[2], const npuc_q8 *to, u8x16 out_bytes[2])
+{
+    __m256i first = round_to_words(reals[0], to), second = round_to_words(reals[1], to);
+    u32x8 lanes =
+        (u32x8)(to->is_signed ? _mm256_packs_epi16(first, second) : _mm256_packus_epi16(first, second));
+    lanes = __builtin_shufflevector(lanes, lanes, 0, 4, 1, 5, 2, 6, 3, 7);
+    __asm__("" : "+x"(lanes)); /* or LLVM would sort each half by itself */
+    out_bytes[0] = (u8x16)__builtin_shufflevector(lanes, lanes, EVERY_4(0, 1));
+    out_bytes[1] = (u8x16)__builtin_shufflevector(lanes, lanes, EVERY_4(4, 1));
 }
 
 #endif

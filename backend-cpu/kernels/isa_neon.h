@@ -4,10 +4,6 @@
 
 #include <arm_neon.h>
 
-#define QUARTER(type, vector, index) (type) __builtin_shufflevector(vector, vector, EVERY_4(4 * (index), 1))
-#define JOIN_TWO(a, b) __builtin_shufflevector(a, b, EVERY_8(0, 1))
-#define JOIN_QUARTERS(a, b, c, d) __builtin_shufflevector(JOIN_TWO(a, b), JOIN_TWO(c, d), EVERY_16(0, 1))
-
 /* The first or the second int16 of each lane. */
 #define WORDS_OF(vector, which) \
     __builtin_shufflevector(BITS(i16x32, vector), BITS(i16x32, vector), EVERY_16(which, 2))

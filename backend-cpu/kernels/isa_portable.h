@@ -6,6 +6,22 @@
 /* Added to a float of magnitude under 2^22, it leaves the nearest integer, ties to even, in the low bits. */
 #define ROUNDING_BIAS 0x1.8p23f
 
+#ifndef HAS_PIN
+/* The identity, but LLVM must compute its operand at this point. Left alone, it may reorder a long sum until
+ * it runs out of registers. */
+INLINE u32x16 pin(u32x16 lanes)
+{
+#if defined(__aarch64__) || defined(__ARM_FEATURE_MVE)
+    u32x4 a = QUARTER(u32x4, lanes, 0), b = QUARTER(u32x4, lanes, 1);
+    u32x4 c = QUARTER(u32x4, lanes, 2), d = QUARTER(u32x4, lanes, 3);
+    __asm__ volatile("" : "+w"(a), "+w"(b), "+w"(c), "+w"(d));
+    return JOIN_QUARTERS(a, b, c, d);
+#else
+    return lanes;
+#endif
+}
+#endif
+
 #ifndef HAS_DOT_WORDS
 /* Adds to each lane the products of its two int16 activations and its two int16 weights. Sums wrap. */
 INLINE u32x16 dot_words(u32x16 sums, u32x16 activations, u32x16 weights)
@@ -76,6 +92,14 @@ INLINE u8x16 round_to_bytes(f32x16 reals, const npuc_q8 *to)
 {
     reals = clamp_reals(reals, (float)(to->min - to->zero_point), (float)(to->max - to->zero_point));
     return CONVERT(u8x16, BITS(u32x16, reals + ROUNDING_BIAS)) + (uint8_t)to->zero_point;
+}
+#endif
+
+#ifndef HAS_ROUND_TWO_TO_BYTES
+INLINE void round_two_to_bytes(const f32x16 reals[2], const npuc_q8 *to, u8x16 out_bytes[2])
+{
+    out_bytes[0] = round_to_bytes(reals[0], to);
+    out_bytes[1] = round_to_bytes(reals[1], to);
 }
 #endif
 

@@ -6,6 +6,7 @@
 #ifndef NPUC_BACKEND_CPU_KERNELS_PARAMETERS_H
 #define NPUC_BACKEND_CPU_KERNELS_PARAMETERS_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 enum {
@@ -114,6 +115,12 @@ typedef struct npuc_q8_groups {
     int32_t inner_count, inner_stride, outer_stride;
 } npuc_q8_groups;
 
+static inline size_t npuc_q8_group_start(const npuc_q8_groups *groups, uint32_t group)
+{
+    return (size_t)(group / (uint32_t)groups->inner_count) * (size_t)groups->outer_stride +
+           (size_t)(group % (uint32_t)groups->inner_count) * (size_t)groups->inner_stride;
+}
+
 /* The part of a run that is multiplied at once. See short_sums.h. */
 typedef struct npuc_short_piece {
     uint32_t activations_at, vector;
@@ -145,6 +152,34 @@ typedef struct npuc_gemm_q8_params {
     npuc_short_sums short_sums;
 } npuc_gemm_q8_params;
 
+/* Packs a right operand that is not constant, as gemm_q8 takes weights and channels. One of the two strides
+ * is 1. An item is one vector of columns. */
+typedef struct npuc_pack_q8_params {
+    npuc_q8_groups groups;
+    int32_t inputs, input_stride, outputs, output_stride;
+    npuc_q8 integers;
+    int32_t has_late_zero_point;
+    npuc_q8_tile tile;
+    int32_t blocks, steps;
+    int32_t offset_factor; /* of a column's sum */
+    float multiplier;
+} npuc_pack_q8_params;
+
+enum {
+    NPUC_PACK_INPUT,
+    NPUC_PACK_ZERO_POINT,
+    NPUC_PACK_CHANNELS,
+    NPUC_PACK_WEIGHTS,
+    NPUC_PACK_ARG_COUNT
+};
+
+/* Arguments: phases[batches][y.input][x.input][groups][y.stride][x.stride][group_bytes], and
+ * result[batches][y.output][x.output][groups][group_bytes], which `pad_before` crops. An item is one row. */
+typedef struct npuc_interleave_phases_params {
+    npuc_q8_axis y, x;
+    int32_t groups, group_bytes;
+} npuc_interleave_phases_params;
+
 /* Weights are int8[blocks][pairs][9][16][2], for pairs of input channels. A panel's rows are 4x4 patches of
  * the result. An item is one block of one panel. */
 typedef struct npuc_winograd_q8_params {
@@ -165,14 +200,15 @@ typedef struct npuc_winograd_q8_params {
 } npuc_winograd_q8_params;
 
 /* Weights are [blocks][window y][dots][16][depth], as int8 or int16, and less their zero points. An item is
- * one block of one patch of the result. */
+ * one block of `patch_height` rows of the result. */
 typedef struct npuc_depthwise_q8_params {
     npuc_q8_image image;
     npuc_q8_epilogue epilogue;
     int32_t dot, dots;
-    int32_t patch_height, patch_width;
-    int32_t column_step;             /* dots start only at multiples of this many columns */
-    int32_t ring_rows, ring_columns; /* the vectors in the scratch memory */
+    int32_t patch_height, patch_width, tile_width;
+    int32_t column_step;               /* dots start only at multiples of this many columns */
+    int32_t ring_rows, ring_columns;   /* the vectors in the scratch memory */
+    int32_t edges_before, edges_after; /* the columns of the ring that may meet padding */
 } npuc_depthwise_q8_params;
 
 /* Arguments: a, b, result. An item is 16 elements. */

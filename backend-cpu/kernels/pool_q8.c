@@ -31,7 +31,7 @@ INLINE u8x16 pool_window(const parameters *p, const uint8_t *corner, int32_t hei
         return maxima;
 
     /* A true division, so that a mean halfway between two steps is seen to be a tie. */
-    f32x16 reals = CONVERT(f32x16, sums) * p->multiplier;
+    f32x16 reals = scale_reals(CONVERT(f32x16, sums), p->multiplier);
     return round_to_bytes(p->pooling == NPUC_POOLING_MEAN ? reals / (float)(height * width) : reals,
                           &p->result);
 }

@@ -4,8 +4,6 @@
 
 #include "backend-cpu/kernels/vector.h"
 
-typedef uint32_t __attribute__((aligned(1), may_alias)) lane;
-
 typedef struct tile_operands {
     const uint8_t *activations; /* for each row, the elements of each step */
     size_t row_bytes;

@@ -33,6 +33,7 @@ typedef VECTOR(4, uint32_t) u32x4;
 typedef VECTOR(8, uint32_t) u32x8;
 typedef VECTOR(8, uint64_t) u64x8;
 typedef VECTOR(16, float) f32x16;
+typedef uint32_t __attribute__((aligned(1), may_alias)) lane;
 
 #define LOAD(type, address) (*(const type *)(address))
 #define STORE(type, address, value) (*(type *)(address) = (value))
@@ -46,6 +47,11 @@ typedef VECTOR(16, float) f32x16;
 #define ZIP_4(from) \
     (from), (from) + 16, (from) + 1, (from) + 17, (from) + 2, (from) + 18, (from) + 3, (from) + 19
 #define ZIP(a, b) __builtin_shufflevector(a, b, ZIP_4(0), ZIP_4(4), ZIP_4(8), ZIP_4(12))
+
+/* For CPUs whose registers have four lanes. */
+#define QUARTER(type, vector, index) (type) __builtin_shufflevector(vector, vector, EVERY_4(4 * (index), 1))
+#define JOIN_TWO(a, b) __builtin_shufflevector(a, b, EVERY_8(0, 1))
+#define JOIN_QUARTERS(a, b, c, d) __builtin_shufflevector(JOIN_TWO(a, b), JOIN_TWO(c, d), EVERY_16(0, 1))
 
 INLINE int32_t lesser(int32_t a, int32_t b)
 {
@@ -77,6 +83,17 @@ INLINE i32x16 widen_to_lanes(u8x16 bytes, bool is_signed)
     return is_signed ? CONVERT(i32x16, BITS(i8x16, bytes)) : CONVERT(i32x16, bytes);
 }
 
+/* Each lane takes one byte of each of the four. */
+INLINE u32x16 interleave_bytes(const u8x16 bytes[NPUC_DEPTH_BYTES])
+{
+    return BITS(u32x16, ZIP(BITS(i16x16, ZIP(bytes[0], bytes[1])), BITS(i16x16, ZIP(bytes[2], bytes[3]))));
+}
+
+INLINE int32_t load_byte(const void *byte, bool is_signed)
+{
+    return is_signed ? *(const int8_t *)byte : *(const uint8_t *)byte;
+}
+
 INLINE u8x16 max_bytes(u8x16 a, u8x16 b, bool is_signed)
 {
     return is_signed ? BITS(u8x16, __builtin_elementwise_max(BITS(i8x16, a), BITS(i8x16, b)))
@@ -99,6 +116,16 @@ INLINE void store_lanes(uint8_t *to, u8x16 bytes, int32_t first, int32_t total)
         __builtin_memcpy(to, &bytes, (uint32_t)total % NPUC_LANES);
 }
 
+/* For a factor among the parameters. On Helium LLVM 19 makes one fixed-point conversion of a conversion and a
+ * product with a power of two, and can get its number of bits wrong. So it must not see the factor. */
+INLINE f32x16 scale_reals(f32x16 reals, float factor)
+{
+#if defined(__ARM_FEATURE_MVE)
+    __asm__("" : "+r"(factor));
+#endif
+    return reals * factor;
+}
+
 /* A lane that is not a number becomes `low`. */
 INLINE f32x16 clamp_reals(f32x16 reals, float low, float high)
 {
@@ -113,8 +140,16 @@ INLINE f32x16 clamp_reals(f32x16 reals, float low, float high)
 #include "backend-cpu/kernels/isa_avx2.h"
 #elif defined(__aarch64__)
 #include "backend-cpu/kernels/isa_neon.h"
+#elif defined(__ARM_FEATURE_MVE)
+#include "backend-cpu/kernels/isa_helium.h"
 #endif
 #include "backend-cpu/kernels/isa_portable.h"
+
+/* Keeps LLVM from holding on to what it has loaded, which in an unrolled loop fills the registers. */
+INLINE void forget_loads(void)
+{
+    __asm__ volatile("" : : : "memory");
+}
 
 /* For the dots whose elements fill a lane. */
 INLINE u32x16 dot(u32x16 sums, u32x16 activations, u32x16 weights, int32_t kind)

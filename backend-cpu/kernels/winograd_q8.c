@@ -183,7 +183,8 @@ INLINE void finish_tile(const parameters *p, const destination *to, u32x16 offse
         size_t pixel = ((size_t)at.batch * image->y.output + at.y + i) * image->x.output + at.x;
         ROLLED_FOR (size_t j = 0; j < width; j++) {
             i32x16 products = BITS(i32x16, results[j] * INVERSE_OF_9) >> 6;
-            finish_pixel(&p->epilogue, to, pixel + j, BITS(u32x16, products) + offsets);
+            u32x16 pixel_sums = BITS(u32x16, products) + offsets;
+            finish_pixels(&p->epilogue, to, pixel + j, &pixel_sums, 1);
         }
     }
 }

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import ml_dtypes
 import numpy as np
 
+F32 = np.float32
 I8, U8, I4, U4 = np.int8, np.uint8, ml_dtypes.int4, ml_dtypes.uint4
 
 
@@ -123,9 +124,8 @@ class Product:
         sums = self.multiply(x_grid.centre(x_values), centred)
 
         spread = max(np.sqrt(np.mean(sums.astype(float) ** 2)), 1)
-        y_grid = draw_grid(
-            model, self.y_type, 1.0 if self.ties else spread * x_grid.scale * w_scales.mean() / 50
-        )
+        y_scale = 1.0 if self.ties else spread * x_grid.scale * w_scales.mean() / 50
+        y_grid = Grid(F32, 1.0, 0) if self.y_type == F32 else draw_grid(model, self.y_type, y_scale)
         product_scales = x_grid.scale * w_scales.astype(float)
         bias, integer_bias, real_bias = self.add_bias(model, product_scales, spread)
         steps = (sums + integer_bias).astype(np.float32) * (product_scales / y_grid.scale).astype(np.float32)
@@ -133,6 +133,8 @@ class Product:
 
         grid = (w_scales, w_zero_points) if self.per_channel else (w_scales[0], w_zero_points[0])
         y = self.add_node(model, x, x_grid, w_values.astype(self.w_type), grid, bias)
+        if self.y_type == F32:
+            return self.outward(model, y), steps
         if self.clip:
             y = model.node("Clip", y, *(np.float32(limit * y_grid.scale) for limit in self.clip))
         y, expected = y_grid.quantize(model, y), y_grid.round(steps, *(self.clip or ()))

@@ -11,7 +11,8 @@ import platform
 import numpy as np
 import onnx
 import pytest
-from backend_cpu.layers import I4, I8, U4, U8, Add, Conv, Matrix, Pool, Quantize, Reduce, depthwise
+from backend_cpu.layers import F32, I4, I8, U4, U8, Add, Conv, Matrix, Pool, Quantize, Reduce, depthwise
+from backend_cpu.products import Activations, IntegerConv, IntegerMatrix, Transposed
 
 from support import npuc, tool
 from support.cpu_levels import CPU_FLAGS, WINOGRAD_LEVELS, assert_same_bits, run_on_core
@@ -27,8 +28,8 @@ HOST_LEVELS = [level for level, flag in NEEDS.items() if flag in CPU_FLAGS]
 # These run with the host's instructions where it lacks their own, which still tests their tiles and packing.
 LEVELS = sorted({*HOST_LEVELS, "avx512-vnni", "cortex-m55"})
 # The families that each level runs in its own instructions: those that have code or tiles of its own.
-PRODUCTS = ("gemm_q8 tiles", "gemm_q8 numbers", "depthwise_q8 numbers")
-OTHERS = ("gemm_q8 windows", "gemm_q8 matrices", "depthwise_q8 windows", "add_q8", "pool_q8", "quantize_q8")
+PRODUCTS = ("gemm_q8 tiles", "gemm_q8 numbers", "pack_q8+gemm_q8 activations", "depthwise_q8 numbers")
+OTHERS = ("gemm_q8 windows", "gemm_q8 integers", "depthwise_q8 windows", "add_q8", "pool_q8", "quantize_q8")
 EMULATED = {
     "avx-vnni": PRODUCTS,
     "avx512-vnni": (*PRODUCTS, *OTHERS),
@@ -48,6 +49,7 @@ NUMBERS = [
     {"ties": True, "residual": "add"},
     {"ties": True, "y_type": I8},
     {"extreme": True},
+    {"y_type": F32, "bias": "float"},
     {"symmetric": True, "x_zero_point": 0},
 ]
 
@@ -106,6 +108,35 @@ FAMILIES = {
         Matrix(rows=(3,), inputs=33, outputs=37, w_zero_points="any", residual="add"),
         Matrix(rows=(2, 3, 5), inputs=70, outputs=19, op="MatMul", bias=None, x_type=I8),
     ],
+    "gemm_q8 integers": [
+        IntegerMatrix(),
+        IntegerMatrix(zero_points=(0, 128), types=(U8, U8), b=(37, 16)),
+        IntegerMatrix(zero_points=(255, "columns"), types=(U8, U8), a=(2, 3, 37)),
+        IntegerMatrix(zero_points=(-100, -3), types=(I8, I8)),
+        IntegerMatrix(zero_points=(9, 0), late=()),
+        IntegerConv(inputs=5, outputs=7, window=3, stride=2, pads=1),
+    ],
+    "pack_q8+gemm_q8 activations": [
+        Activations(a=(1, 1), b=(1, 1)),
+        Activations(a=(2, 6, 35), b=(35, 17), types=(I8, I8, I8)),
+        Activations(a=(2, 1, 5, 18), b=(1, 3, 18, 33), types=(U8, I8, F32)),
+        Activations(a=(2, 11, 3, 16), a_order=(0, 2, 1, 3), b=(2, 37, 3, 16), b_order=(0, 2, 3, 1)),
+        Activations(a=(2, 3, 11, 37), b=(2, 37, 3, 20), b_order=(0, 2, 1, 3), y_order=(0, 2, 1, 3)),
+        Activations(
+            **{"a": (1, 7, 4, 9), "b": (1, 15, 4, 9), "merges_batches": True},
+            **{"a_order": (0, 2, 1, 3), "b_order": (0, 2, 3, 1), "y_order": (0, 2, 1, 3)},
+        ),
+        IntegerMatrix(late=("b",), zero_points=(3, 200), types=(U8, U8)),
+        IntegerMatrix(
+            a=(3, 4, 21), b=(3, 21, 5), late=("a zero point", "b", "b zero point"), zero_points=(99, -7)
+        ),
+    ],
+    "gemm_q8+interleave_phases": [
+        Transposed(inputs=9, outputs=5, window=2, stride=2, batches=2),
+        Transposed(window=(4, 3), stride=2, pads=(1, 0, 2, 1), extra=1, w_zero_points="any", bias="own grid"),
+        Transposed(inputs=6, outputs=9, groups=3, window=3, stride=(3, 2), dilation=2, per_channel=False),
+        Transposed(size=(19,), window=2, stride=5, pads=(7, 1), x_type=I8, y_type=F32, bias="float"),
+    ],
     "gemm_q8 longest sums": [
         Matrix(rows=(2,), inputs=65000, outputs=2, extreme=True, bias=None),
         Matrix(rows=(6,), inputs=32000, outputs=50, extreme=True, w_zero_points=127, bias=None),
@@ -121,7 +152,8 @@ FAMILIES = {
         winograd(inputs=227, outputs=16, extreme=True, x_type=I8),
         winograd(inputs=57, outputs=16, extreme=True, w_zero_points=127),
     ],
-    "winograd_q8 numbers": [winograd(size=(12, 16), outputs=31, **fields) for fields in NUMBERS],
+    "winograd_q8 numbers": [winograd(size=(12, 16), outputs=31, **fields) for fields in NUMBERS]
+    + [IntegerConv(size=(12, 16), inputs=17, outputs=31, window=3, pads=1)],
     "gemm_q8 sums too large for winograd_q8": [
         winograd(inputs=115, outputs=16, extreme=True),
         winograd(inputs=228, outputs=16, extreme=True, x_type=I8),
@@ -139,7 +171,8 @@ FAMILIES = {
         depthwise(size=(8, 9), window=1, stride=2, pads=0),
         depthwise(20, size=(600,), window=9, dilation=2, pads=(16, 0)),
     ],
-    "depthwise_q8 numbers": [depthwise(19, **fields) for fields in NUMBERS],
+    "depthwise_q8 numbers": [depthwise(19, **fields) for fields in NUMBERS]
+    + [IntegerConv(inputs=19, outputs=19, groups=19, window=3, pads=1, zero_points=(77, 128))],
     "add_q8": [
         *(Add(elements=count) for count in (1, 15, 16, 17, 1009)),
         Add(elements=333, op="Sub", types=(I8, U8, I8)),
@@ -194,7 +227,8 @@ def test_the_promised_arithmetic_is_within_a_step_of_onnx_runtime(families, name
     family = families(name)
     witnessed = run_onnxruntime(family.path, family.feeds)
     for layer, expected, witness in zip(family.layers, family.expected, witnessed, strict=True):
-        assert np.abs(expected.astype(int) - witness).max() <= 1, layer
+        step = {"float32": np.abs(witness).max() * 1e-5, "int32": 0}.get(expected.dtype.name, 1)
+        assert np.abs(expected.astype(float) - witness).max() <= step, layer
 
 
 @pytest.mark.parametrize("level", LEVELS)
@@ -210,7 +244,7 @@ def test_every_level_gives_the_promised_bits_within_its_memory(families, name, l
         assert set(called) <= {"winograd_q8", "gemm_q8"}
         assert (kernel in called) == (level in WINOGRAD_LEVELS)
     else:
-        assert called == [kernel] * len(family.layers)
+        assert called == kernel.split("+") * len(family.layers)
 
 
 @pytest.mark.parametrize("name", [name for name in FAMILIES if "numbers" not in name])

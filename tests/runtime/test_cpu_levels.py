@@ -22,7 +22,9 @@ def quantized_network(model):
     x = model.qdq(model.node("Sigmoid", x))
     pooled = model.qdq(model.node("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2]))
     y = model.qdq(model.node("Flatten", model.qdq(model.node("GlobalAveragePool", pooled))))
-    return [x, wide, total, model.node("Softmax", model.qdq(model.gemm(y, 10)))]
+    scores = model.qdq(model.node("MatMul", pooled, model.node("Transpose", pooled, perm=[0, 1, 3, 2])))
+    grown = model.qdq(model.node("ConvTranspose", pooled, model.weights([40, 3, 2, 2]), strides=[2, 2]))
+    return [x, wide, total, scores, grown, model.node("Softmax", model.qdq(model.gemm(y, 10)))]
 
 
 def float_network(model):
