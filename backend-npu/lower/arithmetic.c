@@ -82,7 +82,7 @@ static bool scale_by_integers(npuc_npu_lowering *lowering, npuc_npu_operation *o
 {
     int64_t magnitudes = npuc_npu_view_magnitude(&operands[0]) + npuc_npu_view_magnitude(&operands[1]);
     double coarse = operands[!fine].scale, ratio = operands[fine].scale / coarse;
-    fraction near = approximate(ratio, npuc_min(UINT16_MAX, INT32_MAX / magnitudes));
+    fraction near = approximate(ratio, npuc_min(INT16_MAX, INT32_MAX / magnitudes));
     double error = fabs((double)near.numerator / (double)near.denominator - ratio) *
                    (double)npuc_npu_view_magnitude(&operands[fine]) * coarse / result->scale;
     if (error > slight_ratio_error)

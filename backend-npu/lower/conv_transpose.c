@@ -112,7 +112,7 @@ void npuc_npu_lower_conv_transpose(npuc_npu_lowering *lowering)
     /* If each group has one input, scales along the inputs are scales of outputs too. */
     bool by_group = weights->grid != NULL && weights->grid->axis == 0 &&
                     lowering->node->attrs.window.groups == slide.input.size[3];
-    if (!npuc_npu_accepts_weights(lowering, weights, by_group ? 0 : 1))
+    if (!npuc_npu_accepts_weights(lowering, weights, by_group ? 0 : 1) || weights->grid == NULL)
         return;
     const npuc_grid *grid = grid_by_output(lowering, weights->grid, slide.result.size[3],
                                            by_group ? weights->value->type.dims[1] : 1);

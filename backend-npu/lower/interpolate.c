@@ -70,8 +70,8 @@ static void add_filter(npuc_npu_lowering *lowering, npuc_npu_slide slide, const 
     int rows[2], columns[2];
     int sum = follow_run(&slide, 1, y, tolerance, rows) * follow_run(&slide, 2, x, tolerance, columns);
     int64_t width = slide.operation.x.taps, taps = slide.operation.y.taps * width;
-    uint8_t *weights = npuc_npu_alloc(lowering, taps, 1);
-    for (int64_t i = 0; weights != NULL && i < taps; i++)
+    uint8_t weights[4];
+    for (int64_t i = 0; i < taps; i++)
         weights[i] = (uint8_t)(rows[i / width] * columns[i % width]);
 
     double factor = (double)slide.input.scale / slide.result.scale / sum;

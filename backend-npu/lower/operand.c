@@ -132,22 +132,24 @@ bool npuc_npu_apply_by_channel(npuc_npu_lowering *lowering, npuc_ethos_elementwi
         return false;
     npuc_npu_slide slide = npuc_npu_slide_over_rows(NPUC_ETHOS_OP_DEPTHWISE, x, result);
     int64_t count = slide.result.size[3];
+    bool multiplies = mode == NPUC_ETHOS_MUL, subtracts = mode == NPUC_ETHOS_SUB;
     uint8_t *weights = npuc_npu_alloc(lowering, count, 1);
+    for (int64_t i = 0; weights != NULL && i < count; i++) {
+        double real = npuc_npu_constant_real(operand, i);
+        int weight = multiplies                    ? (real > 0) - (real < 0)
+                     : subtracts && constant_first ? -SUM_WEIGHT
+                                                   : SUM_WEIGHT;
+        weights[i] = (uint8_t)(SUM_WEIGHT + weight);
+    }
     npuc_npu_channel *channels =
         npuc_npu_give_filter(lowering, &slide, (npuc_npu_own_weights){weights, SUM_WEIGHT, true},
-                             mode == NPUC_ETHOS_MUL ? 1 : ratio / SUM_WEIGHT);
+                             multiplies ? 1 : ratio / SUM_WEIGHT);
     for (int64_t i = 0; channels != NULL && i < count; i++) {
         double real = npuc_npu_constant_real(operand, i);
-        if (mode == NPUC_ETHOS_MUL) {
-            /* Beyond 2^17 every product but 0 saturates. */
-            weights[i] = (uint8_t)(SUM_WEIGHT + (real > 0) - (real < 0));
-            if (real != 0)
-                channels[i].scale = npuc_npu_own_scale(lowering, &slide, fmin(fabs(real) * ratio, 0x1p17));
-            continue;
-        }
-        bool subtracts = mode == NPUC_ETHOS_SUB;
-        weights[i] = subtracts && constant_first ? 0 : 2 * SUM_WEIGHT;
-        channels[i].bias = llround((subtracts && !constant_first ? -real : real) / x->scale * SUM_WEIGHT);
+        if (!multiplies)
+            channels[i].bias = llround((subtracts && !constant_first ? -real : real) / x->scale * SUM_WEIGHT);
+        else if (real != 0) /* Beyond 2^17 every product but 0 saturates. */
+            channels[i].scale = npuc_npu_own_scale(lowering, &slide, fmin(fabs(real) * ratio, 0x1p17));
     }
     npuc_npu_slide_add(lowering, &slide);
     return true;

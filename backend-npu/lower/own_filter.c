@@ -5,7 +5,8 @@
 bool npuc_npu_filter_start(npuc_npu_lowering *lowering, npuc_npu_slide *slide, npuc_dtype dtype,
                            npuc_npu_blank_filter *out_blank)
 {
-    int64_t outputs = slide->result.size[3], inputs = slide->input.size[3];
+    int64_t outputs = slide->result.size[3];
+    int64_t inputs = slide->operation.code == NPUC_ETHOS_OP_DEPTHWISE ? 1 : slide->input.size[3];
     int64_t height = slide->operation.y.taps, width = slide->operation.x.taps;
     npuc_npu_filter *filter = npuc_npu_alloc(lowering, 1, sizeof *filter);
     npuc_grid *grid = npuc_npu_alloc(lowering, 1, sizeof *grid);

@@ -11,7 +11,8 @@ typedef struct npuc_npu_blank_filter {
     npuc_npu_channel *channels;
 } npuc_npu_blank_filter;
 
-/* Gives a convolution of one group a new filter of its shape. Returns false if the node is rejected. */
+/* Gives a convolution, plain or depthwise, a new filter of its shape. Returns false if the node is rejected.
+ */
 bool npuc_npu_filter_start(npuc_npu_lowering *lowering, npuc_npu_slide *slide, npuc_dtype dtype,
                            npuc_npu_blank_filter *out_blank);
 

@@ -12,7 +12,7 @@
 enum {
     WIDE_ENTRIES = 65536,
     FIRST_ZOOM = 7,
-    SECOND_ZOOM = 3,
+    ZOOM_STEP = 4,
 };
 
 static int32_t entry(const npuc_node *table, int64_t index)
@@ -90,31 +90,43 @@ static int32_t apply_zoomed(npuc_npu_lowering *lowering, const npuc_npu_curve *f
     return part.error;
 }
 
-/* Log, Sqrt and Rsqrt are steepest where they begin. There they get tables of their own, the first with a
- * segment for each input. The parts add up as the two sides of a corner do. */
-static int32_t apply_in_thirds(npuc_npu_lowering *lowering, const npuc_npu_curve *function,
-                               const npuc_npu_view *input, const npuc_npu_view *result)
+/* Adds `part` to the sum of the parts before it, which ends with `at_joint` where that part begins. */
+static npuc_npu_view join_part(npuc_npu_lowering *lowering, const npuc_npu_view *sum, npuc_npu_view part,
+                               int32_t at_joint, npuc_npu_view result)
 {
-    int32_t near = function->low + (WIDE_ENTRIES >> FIRST_ZOOM) - 1,
-            far = near + (WIDE_ENTRIES >> SECOND_ZOOM) - 1;
-    npuc_npu_view parts[4];
-    for (size_t i = 0; i < NPUC_COUNT(parts); i++)
-        parts[i] = npuc_npu_plain_scratch(lowering, input, NPUC_I16);
-    int32_t error = apply_zoomed(lowering, function, function->low, FIRST_ZOOM, input, &parts[0]);
-    error += apply_zoomed(lowering, function, near, SECOND_ZOOM, input, &parts[1]);
-    parts[1].zero_point = npuc_npu_curve_at(function, near);
-    npuc_npu_arithmetic(lowering, NPUC_ETHOS_ADD, &parts[0], &parts[1], 0, &parts[2]);
-
-    npuc_npu_fit rest = npuc_npu_fit_curve(lowering, (npuc_npu_curve){function->values, far, INT16_MAX});
-    apply(lowering, &rest, input, &parts[3]);
-    parts[3].zero_point = npuc_npu_curve_at(function, far);
-    npuc_npu_arithmetic(lowering, NPUC_ETHOS_ADD, &parts[2], &parts[3], 0, result);
-    return error + rest.error;
+    part.zero_point = at_joint;
+    npuc_npu_arithmetic(lowering, NPUC_ETHOS_ADD, sum, &part, 0, &result);
+    return result;
 }
 
-static bool has_room_for_thirds(const npuc_npu_curve *function)
+static bool has_room_to_zoom(const npuc_npu_curve *function, int zoom)
 {
-    return function->low + (WIDE_ENTRIES >> FIRST_ZOOM) + (WIDE_ENTRIES >> SECOND_ZOOM) <= INT16_MAX;
+    return function->low + (WIDE_ENTRIES >> zoom) <= INT16_MAX;
+}
+
+/* Log, Sqrt and Rsqrt are steepest where they begin. There they get up to two tables of their own, the first
+ * with a segment for each input. The parts add up as the two sides of a corner do. */
+static int32_t apply_in_parts(npuc_npu_lowering *lowering, npuc_npu_fit rest, const npuc_npu_view *input,
+                              const npuc_npu_view *result)
+{
+    npuc_npu_view sum = {0};
+    int32_t error = 0;
+    for (int zoom = FIRST_ZOOM; zoom > 0 && rest.error > 2 && has_room_to_zoom(&rest.function, zoom);
+         zoom -= ZOOM_STEP) {
+        const npuc_npu_curve function = rest.function;
+        npuc_npu_view part = npuc_npu_plain_scratch(lowering, input, NPUC_I16);
+        error += apply_zoomed(lowering, &function, function.low, zoom, input, &part);
+        sum = zoom == FIRST_ZOOM ? part
+                                 : join_part(lowering, &sum, part, npuc_npu_curve_at(&function, function.low),
+                                             npuc_npu_scratch(lowering, &part));
+        rest = npuc_npu_fit_curve(
+            lowering,
+            (npuc_npu_curve){function.values, function.low + (WIDE_ENTRIES >> zoom) - 1, INT16_MAX});
+    }
+    npuc_npu_view part = npuc_npu_plain_scratch(lowering, input, NPUC_I16);
+    apply(lowering, &rest, input, &part);
+    (void)join_part(lowering, &sum, part, npuc_npu_curve_at(&rest.function, rest.function.low), *result);
+    return error + rest.error;
 }
 
 /* `result` is plain, of any type. Returns the worst error. */
@@ -130,8 +142,9 @@ static int32_t approximate(npuc_npu_lowering *lowering, const int16_t *values, c
         if (npuc_npu_failed(lowering))
             return 0;
         int32_t error = error_of_halves(&whole.function, halves, at_corner);
-        if (npuc_min(error, whole.error) > NPUC_NPU_MAX_ERROR_STEPS && has_room_for_thirds(&whole.function))
-            return apply_in_thirds(lowering, &whole.function, input, result);
+        if (npuc_min(error, whole.error) > NPUC_NPU_MAX_ERROR_STEPS &&
+            has_room_to_zoom(&whole.function, FIRST_ZOOM))
+            return apply_in_parts(lowering, whole, input, result);
         if (2 * error <= whole.error || whole.error > NPUC_NPU_MAX_ERROR_STEPS) {
             apply_in_halves(lowering, halves, at_corner, input, result);
             return error;

@@ -4,6 +4,7 @@
 
 #include "backend-npu/lower/convolution.h"
 #include "backend-npu/lower/filter.h"
+#include "backend-npu/lower/own_filter.h"
 #include "backend-npu/lower/pointwise.h"
 #include "backend-npu/lower/scale.h"
 
@@ -37,56 +38,28 @@ npuc_npu_scale npuc_npu_own_scale(npuc_npu_lowering *lowering, const npuc_npu_sl
                                                          : npuc_npu_scale_above(lowering, factor);
 }
 
-static int64_t filter_inputs(const npuc_npu_slide *slide)
-{
-    return slide->operation.code == NPUC_ETHOS_OP_CONV ? slide->input.size[3] : 1;
-}
-
 npuc_npu_channel *npuc_npu_give_filter(npuc_npu_lowering *lowering, npuc_npu_slide *slide,
                                        npuc_npu_own_weights weights, double factor)
 {
-    npuc_npu_operation *operation = &slide->operation;
-    int64_t outputs = slide->result.size[3], taps = operation->y.taps * operation->x.taps;
-    struct {
-        npuc_npu_filter filter;
-        npuc_grid grid;
-        int32_t zero_point;
-    } *made = npuc_npu_alloc(lowering, 1, sizeof *made);
-    npuc_npu_channel *channels = npuc_npu_alloc(lowering, outputs, sizeof *channels);
-    if (made == NULL || channels == NULL || weights.bytes == NULL)
+    npuc_npu_blank_filter blank;
+    if (npuc_npu_failed(lowering) || !npuc_npu_filter_start(lowering, slide, NPUC_U8, &blank))
         return NULL;
-
-    static const float unit = 1;
-    made->zero_point = weights.zero_point;
-    made->grid = (npuc_grid){
-        .dtype = NPUC_U8, .max = UINT8_MAX, .count = 1, .scales = &unit, .zero_points = &made->zero_point};
-    made->filter = (npuc_npu_filter){
-        .data = weights.bytes,
-        .grid = &made->grid,
-        .outputs = outputs,
-        .inputs = filter_inputs(slide),
-        .height = operation->y.taps,
-        .width = operation->x.taps,
-        .output_stride = weights.differ_by_output ? filter_inputs(slide) * taps : 0,
-        .input_stride = taps,
-        .group_outputs = outputs,
-        .bundle = 1,
-        .fold = 1,
-        .channels = channels,
-    };
+    slide->operation.rounding = rounding_of(slide);
     npuc_npu_scale scale = npuc_npu_own_scale(lowering, slide, factor);
-    for (int64_t i = 0; i < outputs; i++)
-        channels[i] = (npuc_npu_channel){.scale = scale, .weight_gain = 1};
-    operation->filter = &made->filter;
-    operation->rounding = rounding_of(slide);
-    return channels;
+    int64_t count = slide->operation.filter->output_stride;
+    for (int64_t i = 0; i < slide->result.size[3]; i++) {
+        if (weights.bytes == NULL)
+            memset(blank.weights + i * count, 1, count);
+        else
+            memcpy(blank.weights + i * count, weights.bytes + (weights.differ_by_output ? i * count : 0),
+                   count);
+        blank.zero_points[i] = weights.zero_point;
+        blank.channels[i] = (npuc_npu_channel){.scale = scale, .weight_gain = 1};
+    }
+    return blank.channels;
 }
 
 void npuc_npu_give_summing_filter(npuc_npu_lowering *lowering, npuc_npu_slide *slide, double factor)
 {
-    int64_t count = filter_inputs(slide) * slide->operation.y.taps * slide->operation.x.taps;
-    uint8_t *ones = npuc_npu_alloc(lowering, count, 1);
-    if (ones != NULL)
-        memset(ones, 1, count);
-    (void)npuc_npu_give_filter(lowering, slide, (npuc_npu_own_weights){ones}, factor);
+    (void)npuc_npu_give_filter(lowering, slide, (npuc_npu_own_weights){0}, factor);
 }

@@ -1,12 +1,13 @@
-/* backend-npu/lower/weighting.h: filters whose weights a lowering makes up. The MAC array adds and scales
- * faster than the pooling and elementwise units do, and has a scale for each channel. */
+/* backend-npu/lower/weighting.h: weighted sums that are not convolutions in the model. The MAC array adds and
+ * scales faster than the pooling and elementwise units do, and has a scale for each channel. */
 #ifndef NPUC_BACKEND_NPU_LOWER_WEIGHTING_H
 #define NPUC_BACKEND_NPU_LOWER_WEIGHTING_H
 
 #include "backend-npu/lower/window.h"
 
 typedef struct npuc_npu_own_weights {
-    const uint8_t *bytes; /* [output][input][row][column], or without the outputs if they are all alike */
+    const uint8_t
+        *bytes; /* [output][input][row][column], or without the outputs if those are alike; NULL for ones */
     int32_t zero_point;
     bool differ_by_output;
 } npuc_npu_own_weights;
@@ -16,7 +17,7 @@ npuc_npu_slide npuc_npu_slide_over_rows(npuc_ethos_code code, const npuc_npu_vie
                                         const npuc_npu_view *result);
 
 /* Gives a filter to a slide that has its code, axes and views. Every channel gets `factor` and no bias.
- * Returns the channels for the caller to change, or NULL if memory runs out. Ties go away from zero. */
+ * Returns the channels for the caller to change, or NULL if the node is rejected. Ties go away from zero. */
 npuc_npu_channel *npuc_npu_give_filter(npuc_npu_lowering *lowering, npuc_npu_slide *slide,
                                        npuc_npu_own_weights weights, double factor);
 

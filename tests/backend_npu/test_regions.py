@@ -90,12 +90,15 @@ def test_a_cell_that_a_quantizer_wrote_node_by_node(tmp_path, dtype):
     npuc("verify", tmp_path / "model.onnx", "--target", "ethos-u55-128")
 
 
-@pytest.mark.parametrize("ops", [["Log"], ["Sqrt"], ["Sqrt", "Reciprocal"]], ids="-".join)
-def test_sixteen_bit_functions_that_are_steep_at_zero(tmp_path, ops):
+@pytest.mark.parametrize(
+    ("ops", "reach"), [(["Log"], 9), (["Sqrt"], 3), (["Sqrt", "Reciprocal"], 64), (["Sqrt", "Reciprocal"], 5)]
+)
+def test_sixteen_bit_functions_that_are_steep_at_zero(tmp_path, ops, reach):
+    """The last saturates, and so has a corner as well."""
     m = Layers(np.int16)
     y = m.dequantize(m.input([32767], np.int16, sample=np.arange(1, 32768)), 2**-12)
     for op in ops:
         y = m.node(op, y)
-    (error,) = offload_errors(tmp_path, m, [m.quantize(y, dtype=np.int16)], "ethos-u55-128")
+    (error,) = offload_errors(tmp_path, m, [m.quantize(y, reach / 32768, 0, np.int16)], "ethos-u55-128")
     assert abs(error).max() <= 8
     assert abs(error.mean()) < 0.1

@@ -15,9 +15,6 @@ from support.tflite_operators import case_of, combine, names_of
 
 pytestmark = pytest.mark.release_only
 
-# Vela offloads this whatever its table's error, and npuc only within the bound that it states.
-BEYOND_THE_ERROR_BOUND = {"rsqrt-int16"}
-
 
 def left_by_vela(model, target):
     """Where Vela fails altogether, it offloads nothing."""
@@ -37,7 +34,7 @@ def assert_no_more_than_vela(path, target, model_of_case):
     worse = [
         f"{case}: {nodes}"
         for case, nodes in left.items()
-        if case not in BEYOND_THE_ERROR_BOUND and len(nodes) > left_by_vela(model_of_case(case), target)
+        if len(nodes) > left_by_vela(model_of_case(case), target)
     ]
     assert not worse, "\n".join(worse)
 
