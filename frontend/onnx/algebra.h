@@ -28,6 +28,15 @@ static inline npuc_ints shape_of(const npuc_node *x)
     return x != NULL ? npuc_ints_of_shape(&x->type) : (npuc_ints){0};
 }
 
+/* The list without `count` entries from `first` on. */
+static inline npuc_ints dropping(npuc_ints entries, int first, int count)
+{
+    entries.count -= count;
+    for (int i = first; i < entries.count; i++)
+        entries.at[i] = entries.at[i + count];
+    return entries;
+}
+
 #define NPUC_DEFINE_BINARY(name, function)                                     \
     static inline npuc_node *name(npuc_builder *b, npuc_node *x, npuc_node *y) \
     {                                                                          \

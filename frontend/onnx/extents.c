@@ -11,11 +11,16 @@ npuc_onnx_extent npuc_onnx_extent_of(npuc_onnx_scope *scope, const npuc_node *x)
 void npuc_onnx_set_extent(npuc_onnx_scope *scope, const npuc_node *x, npuc_onnx_extent extent)
 {
     npuc_onnx_shared *shared = npuc_onnx_scope_shared(scope);
-    while (x != NULL && shared->extents.count <= x->id && scope->builder->status == NPUC_OK)
-        if (NPUC_PUSH(scope->scratch, &shared->extents) == NULL)
+    if (x == NULL)
+        return;
+    while (shared->extents.count <= x->id) {
+        const npuc_onnx_extent *added = NPUC_PUSH(scope->scratch, &shared->extents);
+        if (added == NULL) {
             scope->builder->status = npuc_out_of_memory(scope->builder->err);
-    if (x != NULL && x->id < shared->extents.count)
-        shared->extents.items[x->id] = extent;
+            return;
+        }
+    }
+    shared->extents.items[x->id] = extent;
 }
 
 npuc_node *npuc_onnx_size_of_axis(npuc_onnx_scope *scope, const npuc_node *x, int axis)

@@ -1,11 +1,14 @@
 """Tensors whose size the data decide: what may read them, and how their sizes reach the user."""
 
+import struct
+
 import numpy as np
 import onnx
 import pytest
 
 import npuc as api
 from support import npuc
+from support.artifacts import checksum
 from support.commands import compile_report, nodes_by_name, run_once
 from support.importer import UNSUPPORTED, Refused, assert_outputs, evaluate, import_model
 from support.onnx_models import Model, run_onnxruntime
@@ -42,6 +45,7 @@ def test_readers():
         node("CumSum", x, 0),
         node("Shape", images),
         node("Size", x),
+        node("Concat", x, "rows", node("Slice", x, [0], [2]), axis=0),
         node("Reshape", "rows", node("Concat", [-1], node("Gather", node("Shape", x), [1]), axis=0)),
         node("ScatterND", "rows", numbers, node("Neg", x)),
         node("NonZero", node("Greater", x, 0.5)),
@@ -71,7 +75,7 @@ def test_readers_that_need_some_rows():
 @pytest.mark.parametrize(
     ("op", "inputs", "attributes"),
     [
-        ("Concat", ["x", "x"], {"axis": 0}),
+        ("Concat", ["x", "rows"], {"axis": 1}),
         ("Add", ["x", "rows"], {}),
         ("ReduceMean", ["x", [0]], {}),
         ("Softmax", ["x"], {"axis": 0}),
@@ -107,6 +111,9 @@ def test_extents_reach_files_and_python(tmp_path):
     onnx.save(proto, source := tmp_path / "model.onnx")
     npuc("compile", source, "--target", "cpu", "-o", compiled := tmp_path / "model.npuc")
     assert format_version(compiled) == 2
+    npuc("export", source, "--target", "cpu", "--format", "epcontext", "-o", tmp_path / "context.onnx")
+    declared = onnx.load(tmp_path / "context.onnx").graph.output[1].type.tensor_type.shape
+    assert [dim.HasField("dim_value") for dim in declared.dim] == [True, False]
     session = api.Session(compiled)
     assert [(info.shape, info.varying_axis) for info in session.outputs] == [
         ((9,), None),
@@ -117,6 +124,20 @@ def test_extents_reach_files_and_python(tmp_path):
         expected = run_onnxruntime(proto, feeds)
         assert_outputs(session.run(feeds), expected)
         assert_outputs(run_once(tmp_path, compiled, feeds.values()), expected)
+
+
+def test_an_extent_that_names_no_axis_is_refused(tmp_path):
+    model = Model()
+    onnx.save(model.build_untyped(model.node("NonZero", model.input([3]))), source := tmp_path / "model.onnx")
+    npuc("compile", source, "--target", "cpu", "-o", path := tmp_path / "model.npuc")
+    data = bytearray(path.read_bytes())
+    kind, _, offset, size = struct.unpack_from("<IIQQ", data, 32 + 11 * 24)
+    assert (kind, size, struct.unpack_from("<II", data, offset)) == (11, 16, (0, 1))
+    struct.pack_into("<I", data, offset + 4, 2)
+    struct.pack_into("<Q", data, 8, checksum(bytes(data[16:])))
+    path.write_bytes(data)
+    with pytest.raises(api.Error, match="the extent of an output"):
+        api.Session(path)
 
 
 def test_a_model_without_extents_keeps_format_1(tmp_path):

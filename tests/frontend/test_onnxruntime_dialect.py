@@ -7,9 +7,10 @@ import onnxruntime
 import pytest
 from onnxruntime import quantization
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
-from onnxruntime.transformers import optimizer
+from onnxruntime.transformers import float16, optimizer
 
 from support import microsoft_cases
+from support.commands import run_once
 from support.importer import assert_matches_onnxruntime, assert_outputs, evaluate, import_model
 from support.onnx_models import Model, random_array, run_onnxruntime
 
@@ -101,6 +102,17 @@ def test_what_the_transformer_optimiser_and_then_the_quantizer_write(tmp_path):
         fused, quantized := tmp_path / "quantized.onnx", extra_options=options, **UNSIGNED
     )
     assert_runs(optimise(quantized), feeds, "QAttention QEmbedLayerNormalization DynamicQuantizeMatMul")
+
+
+def test_what_the_float16_converter_writes(tmp_path):
+    """Outputs reach about 1, where a float16 has steps of 2^-10, and a dozen operators each round once."""
+    source, feeds = encoder(tmp_path / "model.onnx")
+    for path in (source, fuse_transformer(source)):
+        halved = float16.convert_float_to_float16(onnx.load(path), keep_io_types=True)
+        assert onnx.TensorProto.FLOAT16 in {tensor.data_type for tensor in halved.graph.initializer}
+        onnx.save(halved, tmp_path / "halved.onnx")
+        actual = run_once(tmp_path, tmp_path / "halved.onnx", feeds.values(), "--target", "cpu")
+        assert_outputs(actual, run_onnxruntime(source, feeds), atol=6 * 2**-10)
 
 
 def test_attention_counts_its_products(tmp_path):

@@ -41,9 +41,9 @@ def test_a_loop_and_its_reader_run_in_onnx_runtime_and_the_rest_is_offloaded(tmp
 
 
 def data_dependent_shape(model, y):
-    """npuc computes the positions, and ONNX Runtime joins them along the axis whose size the data decide."""
+    """npuc computes the positions, whose number the data decide, and ONNX Runtime takes their triangle."""
     positions = model.node("NonZero", model.node("Greater", model.input([2, 5]), 0.0))
-    return [model.node("Concat", positions, positions, axis=1), positions, y]
+    return [model.node("Trilu", positions), positions, y]
 
 
 def layer_read_only_by_the_body(model, y):

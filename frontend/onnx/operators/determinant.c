@@ -45,5 +45,6 @@ npuc_node *npuc_onnx_determinant(npuc_onnx_call *call)
     npuc_node *determinant = filled(b, NPUC_F64, INTS(count, 1, 1), 1);
     for (int64_t i = 0; i < size; i++)
         x = eliminate(b, x, &determinant);
-    return reshape(b, cast(b, determinant, type->dtype), npuc_shape_without(type, 3u << (type->rank - 2)));
+    return reshape(b, cast(b, determinant, type->dtype),
+                   dropping(npuc_ints_of_shape(type), type->rank - 2, 2));
 }

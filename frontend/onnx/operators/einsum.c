@@ -99,13 +99,6 @@ static npuc_ints parse_result(npuc_onnx_call *call, const char *text, uint64_t s
     return labels;
 }
 
-static void remove_label(npuc_ints *labels, int at)
-{
-    labels->count--;
-    for (int i = at; i < labels->count; i++)
-        labels->at[i] = labels->at[i + 1];
-}
-
 /* Takes the diagonal where a label repeats, and sums over the labels that are not `needed`. */
 static term simplify(npuc_onnx_call *call, term t, uint64_t needed)
 {
@@ -122,8 +115,8 @@ static term simplify(npuc_onnx_call *call, term t, uint64_t needed)
                 or_else(b, equal(b, rows, npuc_compose_iota(b, dim(t.value, axis), axis, rank)), t.value, 0);
         }
         npuc_node *sum = reduce_along(b, NPUC_REDUCE_SUM, t.value, axis);
-        t.value = sum != NULL ? reshape(b, sum, npuc_shape_without(&sum->type, 1u << axis)) : NULL;
-        remove_label(&t.labels, axis);
+        t.value = reshape(b, sum, dropping(shape_of(t.value), axis, 1));
+        t.labels = dropping(t.labels, axis, 1);
     }
     return t;
 }

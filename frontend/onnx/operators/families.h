@@ -125,6 +125,8 @@ npuc_node *npuc_onnx_write_steps(npuc_builder *b, npuc_node *cache, int axis, np
 /* selection.c */
 npuc_onnx_importer npuc_onnx_top_k, npuc_onnx_non_zero, npuc_onnx_compress, npuc_onnx_unique,
     npuc_onnx_non_max_suppression;
+/* A concatenation without the spare capacity of its parts; the node itself if none varies along its axis. */
+npuc_node *npuc_onnx_close_gaps(npuc_onnx_call *call, npuc_node *joined);
 
 /* resize.c */
 npuc_onnx_importer npuc_onnx_resize;

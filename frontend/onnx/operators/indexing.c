@@ -110,7 +110,7 @@ npuc_node *npuc_onnx_tuple_positions(npuc_onnx_call *call, const npuc_type *x, n
     }
     npuc_node *position = modulo(b, cast(b, indices, NPUC_I64), list(b, sizes));
     position = reduce_along(b, NPUC_REDUCE_SUM, multiply(b, position, list(b, strides)), last);
-    position = reshape(b, position, npuc_shape_without(&indices->type, 1u << last));
+    position = reshape(b, position, dropping(shape_of(indices), last, 1));
     if (first == 0)
         return position;
     for (int axis = 0; axis < first; axis++)
@@ -129,7 +129,7 @@ npuc_node *npuc_onnx_gather_nd(npuc_onnx_call *call)
     int indexed = (int)(batch_axes + dim(indices, -1));
     if (indexed == 0)
         return npuc_onnx_invalid(call, "the indices name no axis");
-    npuc_ints rows = npuc_shape_without(&x->type, (1u << (indexed - 1)) - 1);
+    npuc_ints rows = dropping(shape_of(x), 0, indexed - 1);
     rows.at[0] = npuc_type_product(&x->type, 0, indexed);
     return gather(call->builder, reshape(call->builder, x, rows), positions, 0);
 }

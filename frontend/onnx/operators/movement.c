@@ -77,7 +77,9 @@ npuc_node *npuc_onnx_concat(npuc_onnx_call *call)
             call->inputs[count++] = call->inputs[i];
     npuc_attrs attrs = {.axis =
                             npuc_onnx_axis(call, npuc_onnx_int(call, "axis", 1), call->inputs[0]->type.rank)};
-    return npuc_compose(call->builder, NPUC_OP_CONCAT, &attrs, call->inputs, count > 0 ? count : 1);
+    npuc_node *joined =
+        npuc_compose(call->builder, NPUC_OP_CONCAT, &attrs, call->inputs, count > 0 ? count : 1);
+    return joined != NULL ? npuc_onnx_close_gaps(call, joined) : NULL;
 }
 
 /* Negative amounts crop, and they do so before any padding is mirrored or copied. */

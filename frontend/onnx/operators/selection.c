@@ -85,6 +85,29 @@ npuc_node *npuc_onnx_compress(npuc_onnx_call *call)
     return npuc_onnx_vary(call, gather(b, x, found.positions, axis), axis, found.count);
 }
 
+npuc_node *npuc_onnx_close_gaps(npuc_onnx_call *call, npuc_node *joined)
+{
+    npuc_builder *b = call->builder;
+    int axis = (int)joined->attrs.axis;
+    bool has_gaps = false;
+    for (size_t i = 0; i < joined->input_count; i++) {
+        npuc_onnx_extent extent = npuc_onnx_extent_of(call->scope, npuc_node_input(joined, i));
+        has_gaps |= extent.count != NULL && extent.axis == axis;
+    }
+    npuc_node **holds =
+        has_gaps ? npuc_onnx_scope_alloc(call->scope, joined->input_count, sizeof(npuc_node *)) : NULL;
+    if (holds == NULL)
+        return joined;
+    for (size_t i = 0; i < joined->input_count; i++) {
+        const npuc_node *part = npuc_node_input(joined, i);
+        npuc_onnx_require_extent(call, part, axis);
+        npuc_node *size = npuc_onnx_size_of_axis(call->scope, part, axis);
+        holds[i] = less(b, npuc_compose_iota(b, dim(part, axis), 0, 1), size);
+    }
+    chosen found = find_true(b, npuc_compose(b, NPUC_OP_CONCAT, NULL, holds, joined->input_count));
+    return npuc_onnx_vary(call, gather(b, joined, found.positions, axis), axis, found.count);
+}
+
 /* Sorting by each column from the last to the first sorts the rows, because ties keep their order. */
 static npuc_node *order_rows(npuc_builder *b, npuc_node *rows)
 {
