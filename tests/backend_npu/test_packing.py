@@ -59,6 +59,7 @@ def test_packed_convolutions_are_exact(tmp_path, dtype, target):
 
 # The plain form takes a pass of the MAC array for every four taps and eight outputs: two cycles a pixel.
 @pytest.mark.parametrize(("index", "share"), [(0, 0.5), (2, 0.65), (6, 0.5), (9, 0.6)])
+@pytest.mark.release_only
 def test_packing_beats_the_least_time_of_the_plain_form(tmp_path, index, share):
     model = Layers()
     output, expected = add_layer(model, *LAYERS[index])

@@ -34,6 +34,7 @@ def test_results_are_within_a_quarter_step_before_rounding(tmp_path, dtype, scal
 
 
 @pytest.mark.parametrize(("shape", "axis"), [([8400, 16], 1), ([4, 16, 2100], 1)])
+@pytest.mark.release_only
 def test_many_rows_need_little_memory_and_few_cycles(tmp_path, shape, axis):
     model = Layers()
     output, _ = add_softmax(model, shape, axis, 1)

@@ -33,6 +33,7 @@ def test_tiles_move_every_element_unchanged(tmp_path, dtype):
 
 
 @pytest.mark.parametrize(("shape", "perm", "cycles"), TRANSPOSES)
+@pytest.mark.release_only
 def test_tiles_are_faster_than_single_elements(tmp_path, shape, perm, cycles):
     model = Layers()
     output, _ = add_transpose(model, shape, perm)

@@ -130,6 +130,7 @@ def test_twins_become_integer_graphs_without_transposes(path):
 
 
 @pytest.mark.parametrize("path", corpus_files("onnx-twins/*.onnx"))
+@pytest.mark.release_only
 def test_a_twin_and_its_tflite_end_in_the_same_graph(path):
     assert Rewritten(path).work() == Rewritten(path.parents[1] / "tflite" / f"{path.stem}.tflite").work()
 
