@@ -75,16 +75,24 @@ static bool add_layer(const explainer *e, const npuc_npu_group *group, int index
     return true;
 }
 
-/* What the output and the input of a group do share, now that they have addresses. */
-static int64_t shared_bytes(const npuc_npu_schedule *schedule, const npuc_npu_overlap *overlap)
+/* The choice counted on the overlap that it was offered. The addresses may have made more or less of it. */
+static void add_memory(const npuc_npu_schedule *schedule, const npuc_npu_choice *choice,
+                       npuc_npu_group_facts *facts)
 {
-    if (overlap->input == NULL)
-        return 0;
-    const npuc_npu_home *input = &schedule->homes[overlap->input->index],
-                        *output = &schedule->homes[overlap->output->index];
-    int64_t end =
-        npuc_min(input->offset + overlap->input->size_bytes, output->offset + overlap->output->size_bytes);
-    return input->region != output->region ? 0 : npuc_max(0, end - npuc_max(input->offset, output->offset));
+    const npuc_npu_overlap *overlap = &choice->group->overlap;
+    int64_t bytes = choice->feature_map_bytes, shared_bytes = 0;
+    const npuc_npu_home *input = overlap->input == NULL ? NULL : &schedule->homes[overlap->input->index];
+    const npuc_npu_home *output = input == NULL ? NULL : &schedule->homes[overlap->output->index];
+    if (input != NULL && input->region == output->region) {
+        int64_t end = npuc_min(input->offset + overlap->input->size_bytes,
+                               output->offset + overlap->output->size_bytes);
+        shared_bytes = npuc_max(0, end - npuc_max(input->offset, output->offset));
+        bytes += input->region == npuc_npu_sram_region(schedule->network)
+                     ? overlap->saved_bytes - shared_bytes
+                     : 0;
+    }
+    facts->feature_map_bytes = npuc_max(facts->feature_map_bytes, bytes);
+    facts->overlap_bytes = npuc_max(facts->overlap_bytes, shared_bytes);
 }
 
 static bool add_group(explainer *e, const npuc_npu_choice *choice, size_t stream)
@@ -98,8 +106,7 @@ static bool add_group(explainer *e, const npuc_npu_choice *choice, size_t stream
         return false;
     facts->stream = stream;
     facts->is_cascade = group->paces != NULL;
-    facts->feature_map_bytes = npuc_max(facts->feature_map_bytes, choice->feature_map_bytes);
-    facts->overlap_bytes = npuc_max(facts->overlap_bytes, shared_bytes(e->schedule, &group->overlap));
+    add_memory(e->schedule, choice, facts);
     for (int index = group->first; index < group->end; index++)
         if (!add_layer(e, group, index, facts))
             return false;

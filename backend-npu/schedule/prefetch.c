@@ -107,6 +107,25 @@ static size_t running_step(const prefetcher *p)
     return p->step > 0 ? p->step - 1 : 0;
 }
 
+/* Returns whether the transfer needs no DMA of its own. */
+static bool share_lasting_copy(prefetcher *p, npuc_npu_transfer *transfer)
+{
+    npuc_npu_transfer *lasting = transfer->lasting;
+    if (lasting == NULL)
+        return false;
+    if (!lasting->is_issued) {
+        int64_t offset = find_gap(p, lasting, running_step(p));
+        p->schedule->lacked_room |= offset < 0;
+        if (offset < 0)
+            return false;
+        issue_fetch(p, lasting, offset, true);
+    }
+    transfer->is_issued = true;
+    transfer->dma = lasting->dma;
+    transfer->end_cycle = lasting->end_cycle;
+    return true;
+}
+
 /* The next step would have to wait for this one, so it may do better to read the source. */
 static void settle_due_fetch(prefetcher *p, npuc_npu_transfer *transfer)
 {
@@ -177,6 +196,8 @@ static void work_ahead(prefetcher *p)
         npuc_npu_transfer *transfer = *p->fetches.next;
         if (transfer->first_step >= p->steps.end || (table_is_next && end_of(p, transfer, true) > due))
             break;
+        if (share_lasting_copy(p, transfer))
+            continue;
         int64_t offset = find_gap(p, transfer, running_step(p));
         p->schedule->lacked_room |= offset < 0;
         if (offset < 0)
@@ -191,7 +212,8 @@ static void run_step(prefetcher *p)
     for (; is_due(p, &p->tables); p->tables.next++)
         issue(p, *p->tables.next, (*p->tables.next)->earliest_step < p->step);
     for (; is_due(p, &p->fetches); p->fetches.next++)
-        settle_due_fetch(p, *p->fetches.next);
+        if (!share_lasting_copy(p, *p->fetches.next))
+            settle_due_fetch(p, *p->fetches.next);
     if (!p->schedule->network->is_safe && p->step > p->steps.first)
         work_ahead(p);
 

@@ -36,6 +36,7 @@ npuc_status npuc_npu_schedule_within(npuc_arena *arena, npuc_npu_network *networ
     *schedule = (npuc_npu_schedule){arena, network};
     NPUC_TRY(group_and_place(schedule, (int64_t)sram_bytes, err));
     NPUC_TRY(npuc_npu_list_steps(schedule, err));
+    NPUC_TRY(npuc_npu_link_repeats(schedule, err));
     NPUC_TRY(npuc_npu_issue_transfers(schedule, npuc_max((int64_t)sram_bytes, sram_used(schedule)), err));
     NPUC_TRY(npuc_npu_emit(schedule, streams, err));
 

@@ -10,7 +10,10 @@
 typedef struct npuc_npu_transfer {
     npuc_ethos_dma dma;
     size_t first_step, last_step; /* that read it */
-    size_t earliest_step;         /* of a table: the step before which its slots fall free */
+    /* If other layers have the same weights: a fetch that serves them all, should there be room to keep it.
+     */
+    struct npuc_npu_transfer *lasting;
+    size_t earliest_step; /* of a table: the step before which its slots fall free */
 
     bool is_issued;      /* If it never is, its steps read the source. */
     size_t next_step;    /* the step before which it is issued */
@@ -38,6 +41,7 @@ struct npuc_npu_schedule {
     npuc_arena *arena;
     npuc_npu_network *network;
     npuc_npu_grouping grouping;
+    const npuc_npu_choice **layer_choices;
     npuc_npu_home *homes; /* by buffer */
     NPUC_LIST(npuc_npu_step) steps;
     npuc_npu_step_range *layer_steps;
@@ -51,7 +55,8 @@ static inline npuc_memory npuc_npu_memory_of(int region)
     return region == NPUC_REGION_FAST ? NPUC_MEMORY_FAST : NPUC_MEMORY_ARENA;
 }
 
-/* addresses.c: fills `homes` and `memory_bytes`, and tries hard while the SRAM is above `sram_bytes`. */
+/* addresses.c: fills `layer_choices`, `homes` and `memory_bytes`, and tries hard while the SRAM is above
+ * `sram_bytes`. */
 NPUC_MUST_USE npuc_status npuc_npu_place_buffers(npuc_npu_schedule *schedule, int64_t sram_bytes,
                                                  npuc_error *err);
 
@@ -60,6 +65,9 @@ NPUC_MUST_USE npuc_status npuc_npu_list_steps(npuc_npu_schedule *schedule, npuc_
 /* Which of a step's operands lie outside SRAM, given the transfers that have been issued so far. */
 unsigned npuc_npu_slow_operands(const npuc_npu_schedule *schedule, const npuc_npu_step *step);
 npuc_npu_step_range npuc_npu_stream_steps(const npuc_npu_schedule *schedule, size_t stream);
+
+/* repeats.c: sets `lasting` in the transfers that are `wanted`. */
+NPUC_MUST_USE npuc_status npuc_npu_link_repeats(npuc_npu_schedule *schedule, npuc_error *err);
 
 /* tables.c: gives the tables of some steps their slots in SHRAM, and lists their loads in order. */
 NPUC_MUST_USE npuc_status npuc_npu_list_table_loads(npuc_npu_schedule *schedule, npuc_npu_step_range steps,

@@ -25,7 +25,7 @@ def assert_explains_itself(report):
 
 def assert_keeps_promises(subject, rng, limit_count, *options):
     safe = subject.compile(*options, "--safe-schedule")
-    expected, unproved_before = subject.run(), set(unproved_signatures(subject.artifact))
+    expected = subject.run()
     least = subject.compile(*options, "--optimize", "size")["memory"]["sram_bytes"]
     if least > 0:
         assert subject.stated_least(least - 1, *options) == subject.stated_least(16, *options) == least
@@ -39,7 +39,7 @@ def assert_keeps_promises(subject, rng, limit_count, *options):
         assert report["nodes"] == safe["nodes"]
         assert_explains_itself(report)
         if report["estimate"]["npu_cycles"] not in cycles:
-            assert set(unproved_signatures(subject.artifact)) <= unproved_before
+            assert unproved_signatures(subject.artifact) == []
             subject.assert_gives(expected)
         cycles.append(report["estimate"]["npu_cycles"])
     assert cycles == sorted(cycles, reverse=True)

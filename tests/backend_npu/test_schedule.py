@@ -138,6 +138,15 @@ def test_a_classifier_is_fetched_while_earlier_layers_run(tmp_path):
     assert cycles(16 + 2048) - cycles(16) < 2048 * 64 / 2
 
 
+def test_weights_that_many_layers_use_are_fetched_once(tmp_path):
+    model = Layers()
+    x, weights = model.source([1, 128], 0.03, 0), model.weights([128, 128], magnitude=0.15)
+    for _ in range(8):
+        x = model.qdq(model.node("MatMul", x, weights), 0.03, 0)
+    report = Subject(tmp_path, model, [model.like(x, x)], "ethos-u55-128").compile_exactly()
+    assert report["estimate"]["external_port_bytes"] < 1.25 * 128 * 128
+
+
 def test_feature_maps_stay_out_of_dram_and_a_narrow_input_is_staged(tmp_path):
     model = Layers()
     x = model.rounded(model.conv(model.source([1, 3, 64, 64]), 32, 3, strides=[2, 2], **SAME))

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "ethos-u/decode.h"
+#include "ethos-u/footprint.h"
 #include "formats/ethos_tflite.h"
 #include "runtime/model.h"
 
@@ -26,6 +26,20 @@ static void print_if(bool holds, const char *word)
 static bool runs_backwards(const npuc_ethos_feature_map *map)
 {
     return (map->height > 1 && map->stride_y < 0) || (map->width > 1 && map->stride_x < 0);
+}
+
+/* Vela works in place only where each result replaces the one element that it is made from. */
+static bool overwrites_other_inputs(const npuc_ethos_kernel *kernel)
+{
+    npuc_ethos_footprint input, output;
+    npuc_ethos_footprint_of_map(&kernel->ifm, &input);
+    npuc_ethos_footprint_of_map(&kernel->ofm, &output);
+    bool reads_others =
+        npuc_ethos_mixes_channels(kernel) ||
+        kernel->window.height * kernel->window.width * kernel->window.stride_y * kernel->window.stride_x >
+            1 ||
+        kernel->window.upscale != NPUC_ETHOS_UPSCALE_NONE;
+    return reads_others && npuc_ethos_footprints_overlap(&input, &output);
 }
 
 static void print_signature(const npuc_ethos_kernel *kernel)
@@ -55,6 +69,7 @@ static void print_signature(const npuc_ethos_kernel *kernel)
     print_if(operands->swapped, "swapped");
     print_if(runs_backwards(&kernel->ifm) || runs_backwards(&kernel->ifm2), "reads-backwards");
     print_if(runs_backwards(&kernel->ofm), "writes-backwards");
+    print_if(overwrites_other_inputs(kernel), "overwrites-input");
     printf("\n");
 }
 
