@@ -250,7 +250,7 @@ npuc_verdict npuc_npu_check_product_speed(const npuc_target *target, const npuc_
     if (products <= NPUC_NPU_MAX_SLOW_PRODUCTS)
         return npuc_accept();
     return npuc_reject(
-        NPUC_RULE_WEIGHTS, "none is needed: the CPU is the faster place for it",
+        NPUC_RULE_WEIGHTS, "none is needed, as the CPU is expected to be faster",
         "it takes %lld products of two activations, which the MAC array cannot multiply; beside "
         "the CPU of %s the limit is %d",
         (long long)products, target->name, NPUC_NPU_MAX_SLOW_PRODUCTS);
