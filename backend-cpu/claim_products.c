@@ -221,7 +221,6 @@ static npuc_status claim(npuc_cpu_lowering *lowering, const npuc_node *node, pro
     npuc_cpu_convolution *conv = found->conv != NULL ? found->conv : &found->matrices.conv;
     conv->result = node;
     conv->late_zero_point = found->late_zero_points[0];
-    conv->image.has_late_zero_point = conv->late_zero_point != NULL;
     found->matrices.late_right_zero_point = found->late_zero_points[1];
     size_t count = found->conv != NULL ? 1 : fold_transposes(lowering, node, found, nodes);
     NPUC_TRY(npuc_cpu_claim(lowering, nodes, count, (npuc_cpu_group){.lower = lower_product, .plan = found}));

@@ -42,6 +42,32 @@ static npuc_status place_channels(npuc_cpu_lowering *lowering, const npuc_cpu_co
     return NPUC_OK;
 }
 
+npuc_q8_image npuc_cpu_shared_image(const npuc_cpu_convolution *conv)
+{
+    npuc_q8_image image = conv->image;
+    int32_t least = image.input.is_signed ? INT8_MIN : 0; /* as after a ReLU, which saves short sums some work */
+    image.has_unit_offsets = conv->late_zero_point != NULL;
+    image.has_late_zero_point = image.has_unit_offsets || image.input.zero_point != least;
+    image.input = (npuc_q8){.is_signed = image.input.is_signed, .zero_point = least};
+    return image;
+}
+
+npuc_q8_epilogue npuc_cpu_shared_epilogue(const npuc_cpu_convolution *conv)
+{
+    npuc_q8_epilogue epilogue = conv->epilogue;
+    npuc_q8_sum *sum = &epilogue.residual;
+    epilogue.has_zero_points = (epilogue.result.zero_point | sum->b.zero_point | sum->result.zero_point) != 0;
+    epilogue.result.zero_point = sum->b.zero_point = sum->result.zero_point = 0;
+    sum->a_multiplier = sum->b_multiplier = 0;
+    return epilogue;
+}
+
+npuc_status npuc_cpu_place_zero_point(npuc_cpu_lowering *lowering, const npuc_node *late, int32_t constant, npuc_cpu_place *out_place)
+{
+    uint8_t byte = (uint8_t)constant;
+    return late != NULL ? npuc_cpu_place_value(lowering, late, out_place) : npuc_cpu_place_bytes(lowering, &byte, sizeof byte, out_place);
+}
+
 npuc_status npuc_cpu_convolution_place(npuc_cpu_lowering *lowering, const npuc_cpu_convolution *conv,
                                        npuc_cpu_step *step)
 {
@@ -52,9 +78,9 @@ npuc_status npuc_cpu_convolution_place(npuc_cpu_lowering *lowering, const npuc_c
     args[NPUC_CONV_RESULT] = conv->staging;
     if (conv->staging.slot == NULL)
         NPUC_TRY(npuc_cpu_place_value(lowering, conv->result, &args[NPUC_CONV_RESULT]));
-    args[NPUC_CONV_ZERO_POINT] = args[NPUC_CONV_RESIDUAL] = args[NPUC_CONV_RESULT];
-    if (conv->late_zero_point != NULL)
-        NPUC_TRY(npuc_cpu_place_value(lowering, conv->late_zero_point, &args[NPUC_CONV_ZERO_POINT]));
+    NPUC_TRY(npuc_cpu_place_bytes(lowering, &conv->epilogue, sizeof conv->epilogue, &args[NPUC_CONV_EPILOGUE]));
+    NPUC_TRY(npuc_cpu_place_zero_point(lowering, conv->late_zero_point, conv->image.input.zero_point, &args[NPUC_CONV_ZERO_POINT]));
+    args[NPUC_CONV_RESIDUAL] = args[NPUC_CONV_RESULT];
     if (conv->residual != NULL)
         NPUC_TRY(npuc_cpu_place_value(lowering, conv->residual, &args[NPUC_CONV_RESIDUAL]));
     return NPUC_OK;

@@ -41,8 +41,8 @@ static bool plan_kernel(const npuc_cpu_convolution *conv, const npuc_cpu_tuning 
     int64_t widest = npuc_max(tuning->near_bytes / NPUC_VECTOR_BYTES / ring_rows / pixel_columns, 4);
     int64_t width = npuc_ceil_div(x->output, npuc_ceil_div(x->output, widest));
     int64_t ring_columns = (width - 1) * pixel_columns + more_columns + 1;
-    *p = (npuc_depthwise_q8_params){.image = conv->image,
-                                    .epilogue = conv->epilogue,
+    *p = (npuc_depthwise_q8_params){.image = npuc_cpu_shared_image(conv),
+                                    .epilogue = npuc_cpu_shared_epilogue(conv),
                                     .dot = dot,
                                     .dots = (int32_t)dots,
                                     .patch_height = (int32_t)npuc_min(PATCH_HEIGHT, y->output),

@@ -12,6 +12,7 @@ enum {
 
     /* Short sums. With weights no larger than this, vpmaddubsw cannot saturate, and long runs mostly pass. */
     SMALL_WEIGHT = 64,
+    INT4_WEIGHT = 8,
     CENTRE = 64, /* of the bytes up to 127, of which no two can saturate it */
     SCREENED_BYTES = 32
 };
@@ -62,8 +63,9 @@ static npuc_short_sums plan_short_sums(const npuc_gemm_q8_params *p, int32_t lar
     int64_t chunks = npuc_ceil_div(p->steps * step_bytes(&p->tile), near_bytes);
     int64_t chunk_runs = npuc_round_up(npuc_ceil_div(runs, chunks), 2);
     int64_t lists = npuc_ceil_div(runs, chunk_runs) * (p->panel_rows / p->tile.rows);
+    int32_t weight_bound = largest_weight <= INT4_WEIGHT ? INT4_WEIGHT : largest_weight <= SMALL_WEIGHT ? SMALL_WEIGHT : -INT8_MIN;
     npuc_short_sums plan = {.distance_limit =
-                                INT16_MAX / (largest_weight <= SMALL_WEIGHT ? largest_weight : 128),
+                                INT16_MAX / weight_bound,
                             .centre_limit = largest_weight <= SMALL_WEIGHT ? UINT8_MAX : CENTRE,
                             .chunk_runs = (int32_t)chunk_runs,
                             .list_pieces = (int32_t)(2 * npuc_min(runs, chunk_runs))};
@@ -108,8 +110,8 @@ void npuc_cpu_plan_gemm(const npuc_cpu_convolution *conv, const npuc_cpu_tuning 
     int64_t weight_bytes = conv->groups * blocks * steps * step_bytes(&tile);
     bool prefetches = tuning->far_bytes > 0;
     *out_params =
-        (npuc_gemm_q8_params){.image = conv->image,
-                              .epilogue = conv->epilogue,
+        (npuc_gemm_q8_params){.image = npuc_cpu_shared_image(conv),
+                              .epilogue = npuc_cpu_shared_epilogue(conv),
                               .tile = tile,
                               .groups = conv->groups,
                               .group_inputs = conv->group_inputs,

@@ -80,8 +80,8 @@ static void plan_kernel(const npuc_cpu_convolution *conv, const npuc_cpu_tuning 
         npuc_max(MIN_PANEL_ROWS, tuning->far_bytes / NPUC_WINOGRAD_POINTS / (chunks * row_bytes));
     npuc_cpu_panels panels = npuc_cpu_cut_panels(tiles, tile_rows, wanted_rows);
     *p = (npuc_winograd_q8_params){
-        .image = conv->image,
-        .epilogue = conv->epilogue,
+        .image = npuc_cpu_shared_image(conv),
+        .epilogue = npuc_cpu_shared_epilogue(conv),
         .tile = {NPUC_DOT_WORDS, tile_rows, 1, 1},
         .outputs = conv->group_outputs,
         .blocks = (int32_t)(padded_outputs(conv) / NPUC_LANES),

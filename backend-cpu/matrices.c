@@ -85,17 +85,16 @@ static bool set_result(npuc_cpu_matrices *matrices, const npuc_node *value, layo
 static bool describe_numbers(const npuc_node *node, npuc_cpu_matrices *matrices)
 {
     npuc_cpu_convolution *conv = &matrices->conv;
-    npuc_pack_q8_params *pack = &matrices->pack;
     if (!npuc_q8_from_grid(node->inputs[0].grid, &conv->image.input) ||
-        !npuc_q8_from_grid(node->inputs[1].grid, &pack->integers) ||
+        !npuc_q8_from_grid(node->inputs[1].grid, &matrices->right_integers) ||
         !npuc_cpu_describe_result(node, &conv->epilogue))
         return false;
     conv->largest_weight = -INT8_MIN;
-    conv->has_weight_zero_points = pack->integers.zero_point != (pack->integers.is_signed ? 0 : 128);
+    conv->has_weight_zero_points = matrices->right_integers.zero_point != (matrices->right_integers.is_signed ? 0 : 128);
     double product_scale = (double)node->inputs[0].grid->scales[0] * node->inputs[1].grid->scales[0];
-    pack->multiplier = (float)(product_scale / (node->grid != NULL ? node->grid->scales[0] : 1));
-    return pack->inputs <= MAX_INPUTS &&
-           npuc_cpu_can_scale(node, (double)pack->inputs * NPUC_Q8_SPAN * NPUC_Q8_SPAN, pack->multiplier, 0);
+    matrices->multiplier = (float)(product_scale / (node->grid != NULL ? node->grid->scales[0] : 1));
+    return conv->group_inputs <= MAX_INPUTS &&
+           npuc_cpu_can_scale(node, (double)conv->group_inputs * NPUC_Q8_SPAN * NPUC_Q8_SPAN, matrices->multiplier, 0);
 }
 
 bool npuc_cpu_matrices_describe(const npuc_node *node, npuc_cpu_matrices *out_matrices)
@@ -168,11 +167,11 @@ static npuc_status emit_packing(npuc_cpu_lowering *lowering, const npuc_cpu_matr
                                 const npuc_gemm_q8_params *gemm, npuc_cpu_step *product)
 {
     npuc_pack_q8_params p = matrices->pack;
-    p.has_late_zero_point = matrices->late_right_zero_point != NULL;
+    p.is_signed = matrices->right_integers.is_signed;
     p.tile = gemm->tile;
     p.blocks = gemm->blocks;
     p.steps = gemm->steps;
-    p.offset_factor = npuc_cpu_offset_factor(&matrices->conv, p.tile.dot);
+    npuc_pack_q8_numbers numbers = {npuc_cpu_offset_factor(&matrices->conv, p.tile.dot), matrices->multiplier};
     uint64_t vectors = (uint64_t)gemm->groups * p.blocks * p.tile.vectors;
     uint64_t weight_bytes = vectors * p.steps * NPUC_LANES * npuc_q8_dot_depth(p.tile.dot);
     npuc_cpu_step step = {.node = matrices->conv.result,
@@ -180,9 +179,8 @@ static npuc_status emit_packing(npuc_cpu_lowering *lowering, const npuc_cpu_matr
                           .arg_count = NPUC_PACK_ARG_COUNT,
                           .cost_cycles = weight_bytes / PACKED_BYTES_PER_CYCLE};
     NPUC_TRY(npuc_cpu_place_value(lowering, matrices->right, &step.args[NPUC_PACK_INPUT]));
-    NPUC_TRY(npuc_cpu_place_value(lowering,
-                                  p.has_late_zero_point ? matrices->late_right_zero_point : matrices->right,
-                                  &step.args[NPUC_PACK_ZERO_POINT]));
+    NPUC_TRY(npuc_cpu_place_zero_point(lowering, matrices->late_right_zero_point, matrices->right_integers.zero_point, &step.args[NPUC_PACK_ZERO_POINT]));
+    NPUC_TRY(npuc_cpu_place_bytes(lowering, &numbers, sizeof numbers, &step.args[NPUC_PACK_NUMBERS]));
     NPUC_TRY(npuc_cpu_place_temporary(lowering, vectors * sizeof(npuc_q8_channels),
                                       &step.args[NPUC_PACK_CHANNELS]));
     NPUC_TRY(npuc_cpu_place_temporary(lowering, weight_bytes, &step.args[NPUC_PACK_WEIGHTS]));

@@ -8,6 +8,8 @@
 typedef struct npuc_cpu_matrices {
     npuc_cpu_convolution conv; /* without filters; a group is one matrix */
     const npuc_node *right;
+    npuc_q8 right_integers;
+    float multiplier;
     const npuc_node *late_right_zero_point; /* as the convolution's */
     npuc_pack_q8_params pack;               /* but for what depends on the level */
 } npuc_cpu_matrices;

@@ -95,7 +95,7 @@ INLINE void convolve_patch(const parameters *p, void *const *args, u32x16 *ring,
     row_job job;
     job.weights = (const u32x16 *)args[NPUC_CONV_WEIGHTS] + (size_t)block * y->window * p->dots;
     job.offsets = load_offsets(image, p->dot, args, channels);
-    job.to = make_destination(args, channels, 0, (int32_t)block * NPUC_LANES, image->channels);
+    job.to = make_destination(&p->epilogue, args, channels, 0, (int32_t)block * NPUC_LANES, image->channels);
 
     int32_t height = lesser(p->patch_height, y->output - first_y), gathered = 0;
     size_t rest = (size_t)(p->patch_width % p->tile_width), whole = (size_t)p->patch_width - rest;

@@ -34,7 +34,7 @@ INLINE u32x16 load_offsets(const npuc_q8_image *image, int32_t dot, void *const 
                            const npuc_q8_channels *channels)
 {
     u32x16 offsets = LOAD(u32x16, channels->offsets);
-    if (!image->has_late_zero_point)
+    if (!image->has_unit_offsets)
         return offsets;
     int32_t zero_point = input_zero_point(image, args) + npuc_q8_dot_shift(dot, image->input.is_signed);
     return offsets * (uint32_t)(dot == NPUC_DOT_SHORT ? 0 : zero_point);
@@ -47,28 +47,43 @@ typedef struct destination {
     size_t start;         /* in elements */
     int32_t first, total; /* of the group's channels */
     f32x16 multipliers, real_biases;
+    npuc_q8 own;     /* the convolution's integers */
+    npuc_q8_sum sum; /* if there is a residual */
 } destination;
 
 /* For the channels from `first` on, in the group that starts at `group_start` and has `total`. */
-INLINE destination make_destination(void *const *args, const npuc_q8_channels *channels, size_t group_start,
+INLINE destination make_destination(const npuc_q8_epilogue *epilogue, void *const *args, const npuc_q8_channels *channels, size_t group_start,
                                     int32_t first, int32_t total)
 {
-    return (destination){.residual = args[NPUC_CONV_RESIDUAL],
+    destination to = {.residual = args[NPUC_CONV_RESIDUAL],
                          .result = args[NPUC_CONV_RESULT],
                          .start = group_start + (size_t)first,
                          .first = first,
                          .total = total,
                          .multipliers = LOAD(f32x16, channels->multipliers),
-                         .real_biases = LOAD(f32x16, channels->real_biases)};
+                         .real_biases = LOAD(f32x16, channels->real_biases),
+                      .own = epilogue->result,
+                      .sum = epilogue->residual};
+    const npuc_q8_epilogue *numbers = args[NPUC_CONV_EPILOGUE];
+    to.sum.a_multiplier = numbers->residual.a_multiplier;
+    to.sum.b_multiplier = numbers->residual.b_multiplier;
+    if (epilogue->has_zero_points) {
+        to.own.zero_point = numbers->result.zero_point;
+        to.sum.b.zero_point = numbers->residual.b.zero_point;
+        to.sum.result.zero_point = numbers->residual.result.zero_point;
+    }
+    return to;
 }
 
 INLINE void store_wide_lanes(const destination *to, size_t at, u32x16 lanes)
 {
     uint32_t *result = (uint32_t *)to->result + to->start + at;
-    if (to->total % NPUC_LANES == 0 || to->total - to->first >= NPUC_LANES)
+    if (to->total % NPUC_LANES == 0 || to->total - to->first >= NPUC_LANES) {
         STORE(u32x16, result, lanes);
-    else
-        __builtin_memcpy(result, &lanes, (uint32_t)to->total % NPUC_LANES * sizeof *result);
+    } else {
+        u32x16 copy = lanes; /* as in store_lanes */
+        __builtin_memcpy(result, &copy, (uint32_t)to->total % NPUC_LANES * sizeof *result);
+    }
 }
 
 /* The result before its last rounding. */
@@ -79,9 +94,9 @@ INLINE f32x16 scale_sums(const npuc_q8_epilogue *epilogue, const destination *to
         reals += to->real_biases;
     if (!epilogue->has_residual)
         return reals;
-    const npuc_q8 *q8 = &epilogue->result;
+    const npuc_q8 *q8 = &to->own;
     reals = clamp_reals(reals, (float)(q8->min - q8->zero_point), (float)(q8->max - q8->zero_point));
-    return add_scaled(round_reals(reals), to->residual + to->start + at, &epilogue->residual);
+    return add_scaled(round_reals(reals), to->residual + to->start + at, &to->sum);
 }
 
 /* Of `count` neighbouring pixels, which is a constant. The sums include the offsets. */
@@ -89,7 +104,7 @@ INLINE void finish_pixels(const npuc_q8_epilogue *epilogue, const destination *t
                           const u32x16 *sums, size_t count)
 {
     size_t stride = (size_t)epilogue->pixel_stride;
-    const npuc_q8 *q8 = epilogue->has_residual ? &epilogue->residual.result : &epilogue->result;
+    const npuc_q8 *q8 = epilogue->has_residual ? &to->sum.result : &to->own;
     UNROLLED_FOR (size_t pixel = 0; pixel < count; pixel += 2) {
         size_t at = (first_pixel + pixel) * stride, at_once = pixel + 1 < count ? 2 : 1;
         f32x16 reals[2];

@@ -64,7 +64,7 @@ INLINE f32x16 round_reals(f32x16 reals)
 INLINE int16x8_t round_to_words(float32x4_t low, float32x4_t high, int32_t zero_point)
 {
     int16x8_t words = vqmovn_high_s32(vqmovn_s32(vcvtnq_s32_f32(low)), vcvtnq_s32_f32(high));
-    return zero_point == 0 ? words : vqaddq_s16(words, vdupq_n_s16((int16_t)zero_point));
+    return vqaddq_s16(words, vdupq_n_s16((int16_t)zero_point));
 }
 
 /* The saturating narrowings do the clamping, unless an activation has narrowed the range. */

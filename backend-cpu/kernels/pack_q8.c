@@ -19,7 +19,7 @@ INLINE u32x16 load_quad(const parameters *p, const uint8_t *columns, int32_t col
         UNROLLED_FOR (int32_t i = 0; i < NPUC_LANES; i++)
             quad[i] = LOAD(lane, columns + (size_t)lesser(i, column_count - 1) * p->output_stride + input);
     }
-    return (quad ^ (p->integers.is_signed ? 0 : 0x80808080)) & UINT32_MAX >> 8 * (NPUC_DEPTH_BYTES - count);
+    return (quad ^ (p->is_signed ? 0 : 0x80808080)) & UINT32_MAX >> 8 * (NPUC_DEPTH_BYTES - count);
 }
 
 /* Returns the sum of each column. */
@@ -46,9 +46,8 @@ void npuc_kernel_pack_q8(const void *params, void *const *args, void *scratch, u
 {
     (void)scratch;
     const parameters *p = params;
-    bool is_signed = p->integers.is_signed;
-    int32_t zero_point =
-        p->has_late_zero_point ? load_byte(args[NPUC_PACK_ZERO_POINT], is_signed) : p->integers.zero_point;
+    npuc_pack_q8_numbers numbers = LOAD(npuc_pack_q8_numbers, args[NPUC_PACK_NUMBERS]);
+    int32_t zero_point = load_byte(args[NPUC_PACK_ZERO_POINT], p->is_signed) - (p->is_signed ? 0 : 128);
     uint32_t vectors = (uint32_t)p->tile.vectors, group_vectors = (uint32_t)p->blocks * vectors;
     size_t vector_bytes = (size_t)NPUC_LANES * npuc_q8_dot_depth(p->tile.dot);
     ROLLED_FOR (uint32_t item = begin; item < end; item++) {
@@ -61,8 +60,8 @@ void npuc_kernel_pack_q8(const void *params, void *const *args, void *scratch, u
                                   (uint8_t *)args[NPUC_PACK_WEIGHTS] + first_vector * vector_bytes);
 
         npuc_q8_channels *channels = (npuc_q8_channels *)args[NPUC_PACK_CHANNELS] + item;
-        STORE(u32x16, channels->offsets, sums * (uint32_t)p->offset_factor);
-        STORE(f32x16, channels->multipliers, p->multiplier);
-        STORE(i16x32, channels->weight_zero_points, (int16_t)(zero_point - (is_signed ? 0 : 128)));
+        STORE(u32x16, channels->offsets, sums * (uint32_t)numbers.offset_factor);
+        STORE(f32x16, channels->multipliers, numbers.multiplier);
+        STORE(i16x32, channels->weight_zero_points, (int16_t)zero_point);
     }
 }

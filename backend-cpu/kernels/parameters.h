@@ -63,7 +63,8 @@ typedef struct npuc_q8_image {
     int32_t batches, channels; /* of the input */
     npuc_q8_axis y, x;
     npuc_q8 input;
-    int32_t has_late_zero_point; /* The input's is an argument, and the offsets are for a zero point of 1. */
+    int32_t has_late_zero_point; /* The input's is an argument. */
+    int32_t has_unit_offsets;    /* The channels' offsets are for a zero point of 1. */
 } npuc_q8_image;
 
 /* result = round(a * a_multiplier + b * b_multiplier), where a and b are less their zero points. */
@@ -78,11 +79,13 @@ typedef enum npuc_q8_form {
     NPUC_FORM_INTEGERS /* integer = products + offset */
 } npuc_q8_form;
 
-/* How sums of products become a tensor. */
+/* How sums of products become a tensor. Layers of one shape should share their code, so the zero points and
+ * multipliers are left out here and taken from a second copy, which is an argument. */
 typedef struct npuc_q8_epilogue {
     int32_t form;
     int32_t pixel_stride; /* in elements */
     int32_t has_real_bias, has_residual;
+    int32_t has_zero_points; /* Otherwise they are all 0. */
     npuc_q8 result;
     npuc_q8_sum residual;
 } npuc_q8_epilogue;
@@ -94,11 +97,12 @@ typedef struct npuc_q8_channels {
     int16_t weight_zero_points[NPUC_LANES][NPUC_DEPTH_WORDS];
 } npuc_q8_channels;
 
-/* The arguments of the three convolution kernels. The result stands in for those that are not used. */
+/* The arguments of the three convolution kernels. Without a residual, the result is passed in its place. */
 enum {
     NPUC_CONV_INPUT,
     NPUC_CONV_WEIGHTS,
     NPUC_CONV_CHANNELS,
+    NPUC_CONV_EPILOGUE,
     NPUC_CONV_ZERO_POINT,
     NPUC_CONV_RESIDUAL,
     NPUC_CONV_RESULT,
@@ -157,17 +161,21 @@ typedef struct npuc_gemm_q8_params {
 typedef struct npuc_pack_q8_params {
     npuc_q8_groups groups;
     int32_t inputs, input_stride, outputs, output_stride;
-    npuc_q8 integers;
-    int32_t has_late_zero_point;
+    int32_t is_signed;
     npuc_q8_tile tile;
     int32_t blocks, steps;
+} npuc_pack_q8_params;
+
+/* An argument, so that layers of one shape share their code. */
+typedef struct npuc_pack_q8_numbers {
     int32_t offset_factor; /* of a column's sum */
     float multiplier;
-} npuc_pack_q8_params;
+} npuc_pack_q8_numbers;
 
 enum {
     NPUC_PACK_INPUT,
     NPUC_PACK_ZERO_POINT,
+    NPUC_PACK_NUMBERS,
     NPUC_PACK_CHANNELS,
     NPUC_PACK_WEIGHTS,
     NPUC_PACK_ARG_COUNT

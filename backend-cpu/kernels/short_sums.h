@@ -22,7 +22,6 @@
 #define HAS_SHORT_SUMS
 
 enum {
-    HALVES = 2, /* the registers of a vector */
     WHOLE_FACTORS = 0x00010001,
     HIGH_NIBBLE_FACTORS = 0x00100010
 };
@@ -96,15 +95,19 @@ INLINE uint32_t screen_bytes(const parameters *p, const uint8_t *const *rows, si
     return (uint32_t)_mm256_movemask_epi8(checks_bytes ? failures | (__m256i)all_stored : failures);
 }
 
+INLINE void split_bytes(const parameters *p, uint8_t *low, centring around)
+{
+    u8x16 bytes = LOAD(u8x16, low) + (uint8_t)(around.zero_point - around.centre);
+    STORE(u8x16, low, (bytes & 15) + (uint8_t)(around.centre - (around.zero_point & 15)));
+    STORE(u8x16, low + high_nibbles_at(p), (bytes >> 4) + (uint8_t)(around.centre - (around.zero_point >> 4)));
+}
+
 INLINE void split_run(const parameters *p, uint8_t *run, centring around)
 {
     UNROLLED_FOR (int32_t row = 0; row < p->tile.rows; row++) {
-        UNROLLED_FOR (size_t at = 0; at < run_bytes(p); at += sizeof(u8x16)) {
-            uint8_t *low = run + row * p->row_bytes + at, *high = low + high_nibbles_at(p);
-            u8x16 bytes = LOAD(u8x16, low) + (uint8_t)(around.zero_point - around.centre);
-            STORE(u8x16, low, (bytes & 15) + (uint8_t)(around.centre - (around.zero_point & 15)));
-            STORE(u8x16, high, (bytes >> 4) + (uint8_t)(around.centre - (around.zero_point >> 4)));
-        }
+        split_bytes(p, run + row * p->row_bytes, around);
+        if (run_bytes(p) > sizeof(u8x16))
+            split_bytes(p, run + row * p->row_bytes + sizeof(u8x16), around);
     }
 }
 
@@ -158,65 +161,78 @@ INLINE void screen_panel(const parameters *p, const panel *gathered, uint8_t *sc
     }
 }
 
+/* The two registers of a vector of short sums, or of weights. */
+typedef struct halves {
+    __m256i low, high;
+} halves;
+
+INLINE halves multiply_bytes(__m256i activations, halves weights)
+{
+    return (halves){_mm256_maddubs_epi16(activations, weights.low), _mm256_maddubs_epi16(activations, weights.high)};
+}
+
+INLINE halves add_short(halves a, halves b)
+{
+    return (halves){_mm256_add_epi16(a.low, b.low), _mm256_add_epi16(a.high, b.high)};
+}
+
 /* What each half of each lane must start from, for the runs of one chunk. */
-INLINE void compute_corrections(const parameters *p, const uint8_t *weights, size_t chunk, uint8_t centre,
-                                __m256i *out_corrections)
+INLINE void compute_corrections(const parameters *p, const halves *weights, size_t chunk, uint8_t centre,
+                                halves *out_corrections)
 {
     size_t first = chunk * p->short_sums.chunk_runs;
     size_t end = (size_t)lesser((int32_t)first + p->short_sums.chunk_runs, (int32_t)count_runs(p));
     ROLLED_FOR (size_t run = first; run < end; run++) {
-        UNROLLED_FOR (size_t half = 0; half < HALVES; half++) {
-            __m256i sums = _mm256_setzero_si256();
-            UNROLLED_FOR (size_t step = 0; step < (size_t)p->tile.run_steps; step++) {
-                __m256i some = ((const __m256i *)weights)[(run * p->tile.run_steps + step) * HALVES + half];
-                sums = _mm256_sub_epi16(sums, _mm256_maddubs_epi16(_mm256_set1_epi8((char)centre), some));
-            }
-            out_corrections[run * HALVES + half] = sums;
-        }
+        halves sums = {0};
+        UNROLLED_FOR (size_t step = 0; step < (size_t)p->tile.run_steps; step++)
+            sums = add_short(sums, multiply_bytes(_mm256_set1_epi8((char)centre), weights[run * p->tile.run_steps + step]));
+        out_corrections[run] = (halves){(__m256i)-(i16x16)sums.low, (__m256i)-(i16x16)sums.high};
     }
 }
 
-typedef __m256i short_row[HALVES];
+/* Keeps LLVM from reordering the work. Left alone, it runs out of registers, or sets each addition right after
+ * its product, and then the core gives additions the ports that multiplications need. */
+#define PIN(a, b) __asm__ volatile("" : "+x"((a).low), "+x"((a).high), "+x"((b).low), "+x"((b).high))
 
-/* Keeps LLVM from reordering the work. Left alone, it runs out of registers, or sets each addition right
- * after its product, and then the core gives additions the ports that multiplications need. */
-#define PIN(row) __asm__ volatile("" : "+x"((row)[0]), "+x"((row)[1]))
-
-/* `sums` need not be set before the first step of a piece without a correction. */
-INLINE void multiply_short_step(const parameters *p, const uint8_t *activations, const __m256i *weights,
-                                bool is_first, short_row *sums)
+INLINE halves multiply_row(const parameters *p, const uint8_t *activations, int32_t row, halves weights)
 {
-    short_row loaded = {weights[0], weights[1]};
-    UNROLLED_FOR (int32_t row = 0; row < p->tile.rows; row++) {
-        __m256i bytes = _mm256_set1_epi32((int32_t)LOAD(lane, activations + row * p->row_bytes));
-        short_row products = {_mm256_maddubs_epi16(bytes, loaded[0]), _mm256_maddubs_epi16(bytes, loaded[1])};
-        PIN(products);
-        UNROLLED_FOR (size_t half = 0; half < HALVES; half++)
-            sums[row][half] = is_first ? products[half] : _mm256_add_epi16(sums[row][half], products[half]);
-        PIN(sums[row]);
+    return multiply_bytes(_mm256_set1_epi32((int32_t)LOAD(lane, activations + row * p->row_bytes)), weights);
+}
+
+/* Two rows at a time. */
+INLINE void multiply_short_step(const parameters *p, const uint8_t *activations, halves weights, halves *sums)
+{
+    int32_t last = p->tile.rows - 1;
+    UNROLLED_FOR (int32_t row = 0; row < last; row += 2) {
+        halves upper = multiply_row(p, activations, row, weights), lower = multiply_row(p, activations, row + 1, weights);
+        PIN(upper, lower);
+        sums[row] = add_short(sums[row], upper);
+        sums[row + 1] = add_short(sums[row + 1], lower);
+        PIN(sums[row], sums[row + 1]);
+    }
+    if (last % 2 == 0) {
+        sums[last] = add_short(sums[last], multiply_row(p, activations, last, weights));
+        __asm__ volatile("" : "+x"(sums[last].low), "+x"(sums[last].high));
     }
 }
 
-/* Stores at `to` the tile's sums at `from`, with the products of one piece added. */
-INLINE void multiply_piece(const parameters *p, const tile_operands *operands, const uint8_t *corrections,
-                           bool is_centred, const npuc_short_piece *piece, const short_row *from,
-                           short_row *to)
+/* Stores at `to` the tile's sums at `from`, with the products of one piece added to them. */
+INLINE void multiply_piece(const parameters *p, const tile_operands *operands, const npuc_short_piece *piece,
+                           halves correction, const halves *from, halves *to)
 {
     const uint8_t *activations = operands->activations + piece->activations_at;
-    const __m256i *weights = (const __m256i *)(operands->weights + (size_t)piece->vector * p->tile.run_steps);
-    short_row sums[NPUC_MAX_TILE_ROWS];
+    const halves *weights = (const halves *)(operands->weights + (size_t)piece->vector * p->tile.run_steps);
+    halves sums[NPUC_MAX_TILE_ROWS];
     UNROLLED_FOR (int32_t row = 0; row < p->tile.rows; row++)
-        UNROLLED_FOR (size_t half = 0; half < HALVES; half++)
-            sums[row][half] =
-                is_centred ? ((const __m256i *)(corrections + piece->vector))[half] : _mm256_setzero_si256();
+        sums[row] = correction;
     UNROLLED_FOR (size_t step = 0; step < (size_t)p->tile.run_steps; step++)
-        multiply_short_step(p, activations + step * sizeof(lane), weights + step * HALVES,
-                            step == 0 && !is_centred, sums);
+        multiply_short_step(p, activations + step * sizeof(lane), weights[step], sums);
 
     __m256i factors = _mm256_set1_epi32((int32_t)piece->factors);
-    UNROLLED_FOR (int32_t row = 0; row < p->tile.rows; row++)
-        UNROLLED_FOR (size_t half = 0; half < HALVES; half++)
-            to[row][half] = _mm256_add_epi32(from[row][half], _mm256_madd_epi16(sums[row][half], factors));
+    UNROLLED_FOR (int32_t row = 0; row < p->tile.rows; row++) {
+        to[row].low = _mm256_add_epi32(from[row].low, _mm256_madd_epi16(sums[row].low, factors));
+        to[row].high = _mm256_add_epi32(from[row].high, _mm256_madd_epi16(sums[row].high, factors));
+    }
 }
 
 /* Leaves the sums of one block at the start of the scratch memory. */
@@ -232,19 +248,20 @@ INLINE void multiply_short_block(const parameters *p, tile_operands operands, u3
     size_t upcoming_bytes = p->tile.run_steps * operands.upcoming_step_bytes;
     ROLLED_FOR (size_t chunk = 0; chunk < count_chunks(p); chunk++) {
         if (around.is_needed)
-            compute_corrections(p, operands.weights, chunk, around.centre, (__m256i *)corrections);
+            compute_corrections(p, (const halves *)operands.weights, chunk, around.centre, (halves *)corrections);
         ROLLED_FOR (size_t tile = 0; tile * p->tile.rows < rows; tile++) {
             size_t list = list_index(p, chunk, tile);
             const npuc_short_piece *piece =
                 (npuc_short_piece *)(scratch + plan->lists_at) + list * plan->list_pieces;
             const npuc_short_piece *end = piece + ((const uint32_t *)(scratch + plan->counts_at))[list];
-            short_row *to = (short_row *)scratch + tile * p->tile.rows;
-            const short_row *from = chunk == 0 ? (const short_row *)(scratch + plan->starts_at) : to;
+            halves *to = (halves *)scratch + tile * p->tile.rows;
+            const halves *from = chunk == 0 ? (const halves *)(scratch + plan->starts_at) : to;
             operands.activations = scratch + p->panel_at + tile * p->tile.rows * p->row_bytes;
             do {
                 prefetch_run(operands.upcoming, upcoming_bytes);
                 operands.upcoming += upcoming_bytes;
-                multiply_piece(p, &operands, corrections, around.is_needed, piece, from, to);
+                halves correction = around.is_needed ? LOAD(halves, corrections + piece->vector) : (halves){0};
+                multiply_piece(p, &operands, piece, correction, from, to);
                 from = to;
             } while (++piece != end);
         }

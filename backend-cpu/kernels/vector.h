@@ -110,10 +110,12 @@ INLINE u8x16 min_bytes(u8x16 a, u8x16 b, bool is_signed)
  * both sizes are constants. */
 INLINE void store_lanes(uint8_t *to, u8x16 bytes, int32_t first, int32_t total)
 {
-    if (total % NPUC_LANES == 0 || total - first >= NPUC_LANES)
+    if (total % NPUC_LANES == 0 || total - first >= NPUC_LANES) {
         STORE(u8x16, to, bytes);
-    else
-        __builtin_memcpy(to, &bytes, (uint32_t)total % NPUC_LANES);
+    } else {
+        u8x16 copy = bytes; /* so that only this branch uses the stack */
+        __builtin_memcpy(to, &copy, (uint32_t)total % NPUC_LANES);
+    }
 }
 
 /* For a factor among the parameters. On Helium LLVM 19 makes one fixed-point conversion of a conversion and a
