@@ -1,6 +1,7 @@
 #include "ir/passes/match.h"
 
 #include <math.h>
+#include <string.h>
 
 /* How far a question looks upstream, so that asking it of every node stays linear. */
 enum {
@@ -90,10 +91,17 @@ const npuc_node *npuc_match_stored(const npuc_node *node)
     return npuc_node_is_constant(node) ? node : NULL;
 }
 
-bool npuc_match_scalar(const npuc_node *node, double *out_value)
+/* Elements are all equal if they are equal to themselves shifted by one. */
+static bool repeats_one_element(const npuc_node *constant)
 {
-    const npuc_node *constant = npuc_type_elements(&node->type) == 1 ? npuc_match_stored(node) : NULL;
-    if (constant == NULL || npuc_type_elements(&constant->type) != 1 || constant->type.dtype == NPUC_I64 ||
+    size_t size = npuc_dtype_size(constant->type.dtype), bytes = npuc_type_bytes(&constant->type);
+    return bytes > 0 && memcmp(constant->data, (const char *)constant->data + size, bytes - size) == 0;
+}
+
+bool npuc_match_uniform(const npuc_node *node, double *out_value)
+{
+    const npuc_node *constant = npuc_match_stored(node);
+    if (constant == NULL || !repeats_one_element(constant) || constant->type.dtype == NPUC_I64 ||
         constant->type.dtype == NPUC_U64) /* A double does not hold every 64-bit integer. */
         return false;
     *out_value = npuc_element_real(constant->data, constant->type.dtype, 0);
@@ -105,6 +113,13 @@ bool npuc_match_scalar(const npuc_node *node, double *out_value)
             *out_value = npuc_grid_dequantize(grid, 0, (int32_t)*out_value);
     }
     return true;
+}
+
+bool npuc_match_scalar(const npuc_node *node, double *out_value)
+{
+    const npuc_node *constant = npuc_type_elements(&node->type) == 1 ? npuc_match_stored(node) : NULL;
+    return constant != NULL && npuc_type_elements(&constant->type) == 1 &&
+           npuc_match_uniform(node, out_value);
 }
 
 npuc_node *npuc_match_with_scalar(const npuc_node *node, npuc_binary function, double *out_scalar)

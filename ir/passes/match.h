@@ -28,7 +28,8 @@ size_t npuc_moved_operand_count(const npuc_node *node);
 /* The constant that the node is, perhaps behind a few reshapes, views and a dequantize; or NULL. */
 const npuc_node *npuc_match_stored(const npuc_node *node);
 
-/* Whether the node is such a constant of one element, and its value if so. */
+/* Whether the node is such a constant whose elements are all equal, or that has one; and that value if so. */
+bool npuc_match_uniform(const npuc_node *node, double *out_value);
 bool npuc_match_scalar(const npuc_node *node, double *out_value);
 
 /* For a binary node with such a scalar on the right, or on either side of add and mul: the other operand. */

@@ -1,4 +1,5 @@
-/* view(view(x)) = view(x): positions along an axis are linear in the index, and so is their composition. */
+/* view(view(x)) = view(x): positions along an axis are linear in the index, and so is their composition.
+ * Two transposes also meet across a reshape, if the second keeps whole the axes that it merges or splits. */
 #include "ir/passes/axes.h"
 #include "ir/passes/rewrite.h"
 
@@ -40,10 +41,28 @@ static void take_over(npuc_builder *builder, npuc_node *merged, const npuc_node 
                                         &outer->attrs.view.perm);
 }
 
+/* transpose(reshape(x), p) = reshape(transpose(x, q)), which the walk then merges with the transpose x. */
+static bool cross_reshape(npuc_builder *builder, npuc_node *outer, const npuc_node *reshape)
+{
+    npuc_node *inner = npuc_node_input(reshape, 0);
+    npuc_ints perm;
+    if (!npuc_match_transpose(outer) || !npuc_match_transpose(inner) ||
+        npuc_node_sole_reader(reshape) == NULL || npuc_node_sole_reader(inner) == NULL ||
+        !npuc_perm_through_reshape(&reshape->type, &outer->attrs.view.perm, &inner->type, &perm))
+        return false;
+    npuc_builder_inherit(builder, inner, reshape);
+    npuc_node *raised = npuc_build_transpose(builder, inner, &perm);
+    builder->sources = reshape->sources;
+    return npuc_rewrite_replace(builder, outer,
+                                npuc_build_reshape(builder, raised, &outer->attrs.view.shape));
+}
+
 static bool merge_views(npuc_builder *builder, npuc_node *outer, const int64_t *options)
 {
     (void)options;
     const npuc_node *inner = npuc_node_input(outer, 0);
+    if (inner->op == NPUC_OP_RESHAPE)
+        return cross_reshape(builder, outer, inner);
     if (outer->op != NPUC_OP_VIEW || inner->op != NPUC_OP_VIEW || npuc_type_elements(&outer->type) == 0 ||
         would_spread_transpose(inner, outer) || would_lose_origin(inner, outer))
         return false;
@@ -55,6 +74,6 @@ static bool merge_views(npuc_builder *builder, npuc_node *outer, const int64_t *
 
 const npuc_pass npuc_pass_merge_views = {
     .name = "merge-views",
-    .summary = "joins a view of a view",
+    .summary = "joins a view of a view, and two transposes around a reshape",
     .rewrite = merge_views,
 };

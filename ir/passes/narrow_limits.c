@@ -35,7 +35,7 @@ static bool narrow_producer(npuc_builder *builder, npuc_node *node, limits to)
     int32_t min = (int32_t)npuc_clamp(producer->grid->min, to.min, to.max);
     int32_t max = (int32_t)npuc_clamp(producer->grid->max, to.min, to.max);
     if (min == producer->grid->min && max == producer->grid->max)
-        return npuc_rewrite_bypass(builder, node);
+        return npuc_rewrite_bypass(builder, node, npuc_node_input(node, 0));
     builder->before = producer;
     npuc_node *narrowed = npuc_rewrite_regrid(
         builder, producer, npuc_grid_with_limits(&builder->graph->arena, producer->grid, min, max));

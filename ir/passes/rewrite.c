@@ -94,13 +94,13 @@ static int fitness_to_inherit(const npuc_node *node)
     return node->op == NPUC_OP_QUANTIZE || node->op == NPUC_OP_DEQUANTIZE ? 1 : 2;
 }
 
-bool npuc_rewrite_bypass(npuc_builder *builder, npuc_node *node)
+bool npuc_rewrite_bypass(npuc_builder *builder, npuc_node *node, npuc_node *x)
 {
-    npuc_node *heir = npuc_node_input(node, 0);
+    npuc_node *heir = x;
     NPUC_EACH_USE (use, node)
         if (fitness_to_inherit(use->reader) > fitness_to_inherit(heir))
             heir = use->reader;
     if (npuc_node_is_work(heir))
         npuc_rewrite_absorb(builder, heir, node);
-    return npuc_rewrite_replace(builder, node, npuc_node_input(node, 0));
+    return npuc_rewrite_replace(builder, node, x);
 }

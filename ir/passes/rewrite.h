@@ -29,7 +29,7 @@ void npuc_rewrite_untranspose_origins(npuc_builder *builder, npuc_node *x, const
  * readers are true for the next rewrite. */
 bool npuc_rewrite_replace(npuc_builder *builder, npuc_node *old, npuc_node *replacement);
 
-/* Replaces a node that changes nothing by its first operand, and gives its sources to a neighbour. */
-bool npuc_rewrite_bypass(npuc_builder *builder, npuc_node *node);
+/* Replaces a node that changes nothing by its operand `x`, and gives its sources to a neighbour. */
+bool npuc_rewrite_bypass(npuc_builder *builder, npuc_node *node, npuc_node *x);
 
 #endif

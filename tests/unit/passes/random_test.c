@@ -68,6 +68,15 @@ static void check_seed(uint64_t seed, const npuc_pass *const *passes, bool is_ex
     npuc_graph_destroy(original);
 }
 
+/* The CPU multiplies these as integers. */
+static bool is_weights_beside_dequantized(const npuc_node *node)
+{
+    const npuc_node *reader = npuc_node_sole_reader(node);
+    return node->op == NPUC_OP_DEQUANTIZE && reader != NULL &&
+           (reader->op == NPUC_OP_MATMUL || npuc_match_window(reader)) &&
+           npuc_node_input(reader, 0) != node && npuc_node_input(reader, 0)->op == NPUC_OP_DEQUANTIZE;
+}
+
 static const char *canonical_flaw(const npuc_node *node)
 {
     const npuc_node *x = npuc_node_input(node, 0);
@@ -84,7 +93,7 @@ static const char *canonical_flaw(const npuc_node *node)
     for (size_t i = 0; i < node->input_count; i++)
         if (!npuc_node_is_constant(npuc_node_input(node, i)))
             return NULL;
-    return "it is constant";
+    return is_weights_beside_dequantized(node) ? NULL : "it is constant";
 }
 
 static npuc_status check_canonical(npuc_graph *graph, npuc_error *err)
