@@ -87,24 +87,41 @@ void npuc_builder_inherit(npuc_builder *builder, npuc_node *node, const npuc_nod
         npuc_builder_inherit_transposed(builder, node, old, &none, &none);
 }
 
+/* A size that is named needs no call of memcpy. */
+static void copy_element(void *to, const void *from, size_t size)
+{
+    if (size == 1)
+        memcpy(to, from, 1);
+    else if (size == 4)
+        memcpy(to, from, 4);
+    else
+        memcpy(to, from, size);
+}
+
 void npuc_origin_restore(const npuc_origin *origin, const void *elements, void *original)
 {
-    size_t size = npuc_dtype_size(origin->node->type.dtype);
+    const npuc_type *type = &origin->node->type;
+    const npuc_selection *selection = origin->selection;
+    int64_t count = npuc_type_elements(type), offset = 0, channel = 0;
+    if (count > 0 && selection == NULL && npuc_perm_keeps_order(&origin->order, &origin->shape)) {
+        memcpy(original, elements, npuc_type_bytes(type));
+        return;
+    }
+    size_t size = npuc_dtype_size(type->dtype);
     npuc_ints strides = npuc_ints_filled(origin->shape.count, 1);
     for (int axis = strides.count - 1; axis > 0; axis--)
         strides.at[axis - 1] = strides.at[axis] * origin->shape.at[axis];
     strides = npuc_ints_permute(&strides, &origin->order);
     npuc_ints shape = npuc_ints_permute(&origin->shape, &origin->order), position = {0};
 
-    int64_t count = npuc_type_elements(&origin->node->type), offset = 0;
-    const npuc_selection *selection = origin->selection;
     for (int64_t i = 0, held = 0; i < count; i++) {
-        int64_t channel = selection == NULL ? 0 : i % selection->count;
         if (selection == NULL || selection->is_held[channel])
-            memcpy((char *)original + (size_t)offset * size, (const char *)elements + (size_t)held++ * size,
-                   size);
+            copy_element((char *)original + (size_t)offset * size,
+                         (const char *)elements + (size_t)held++ * size, size);
         else if (selection->values[channel] != NPUC_VARIES)
-            npuc_element_set_integer(original, origin->node->type.dtype, offset, selection->values[channel]);
+            npuc_element_set_integer(original, type->dtype, offset, selection->values[channel]);
+        if (selection != NULL && ++channel == selection->count)
+            channel = 0;
         for (int axis = shape.count - 1; axis >= 0; axis--) {
             offset += strides.at[axis];
             if (++position.at[axis] < shape.at[axis])

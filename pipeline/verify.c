@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/checked.h"
-#include "ir/eval/evaluate.h"
 #include "runtime/model.h"
+#include "runtime/pool.h"
 
 /* Rounding every tie the other way shifts the mean by up to a quarter step, and truncating by half a step. */
 static const double MAX_BIAS = 0.3;
@@ -31,6 +31,21 @@ static npuc_status allocate(npuc_verifier *verifier, const npuc_graph *imported,
     return ok ? NPUC_OK : npuc_out_of_memory(err);
 }
 
+static void share_on_pool(void *pool, npuc_items_task *task, void *user, uint32_t item_count)
+{
+    npuc_pool_run(pool, task, user, item_count, 1);
+}
+
+static npuc_status start_workers(unsigned thread_count, npuc_workers *out_workers, npuc_error *err)
+{
+    unsigned count =
+        thread_count > 0 ? thread_count : (unsigned)npuc_min(npuc_pool_available_cpus(), NPUC_MAX_THREADS);
+    npuc_pool *pool = NULL;
+    NPUC_TRY(npuc_pool_create(count, &pool, err));
+    *out_workers = (npuc_workers){share_on_pool, pool, count};
+    return NPUC_OK;
+}
+
 npuc_status npuc_verifier_create(npuc_job *job, const npuc_model *production, unsigned thread_count,
                                  npuc_verifier *out_verifier, npuc_error *err)
 {
@@ -41,11 +56,13 @@ npuc_status npuc_verifier_create(npuc_job *job, const npuc_model *production, un
                                ? npuc_cpu_level_host()
                                : npuc_model_artifact(production)->info.cpu_level;
     NPUC_TRY(npuc_layers_build(job, level, thread_count, &verifier->layers, err));
+    NPUC_TRY(start_workers(thread_count, &verifier->workers, err));
     return allocate(verifier, job->imported, err);
 }
 
 void npuc_verifier_release(npuc_verifier *verifier)
 {
+    npuc_pool_destroy(verifier->workers.pool);
     npuc_context_destroy(verifier->production_context);
     npuc_layers_release(&verifier->layers);
     *verifier = (npuc_verifier){0};
@@ -55,7 +72,8 @@ static double float_bound(const npuc_type *type, const void *expected)
 {
     double largest = 0;
     for (int64_t i = 0, count = npuc_type_elements(type); i < count; i++) {
-        double size = fabs(npuc_element_real(expected, type->dtype, i));
+        double size = fabs(type->dtype == NPUC_F32 ? ((const float *)expected)[i]
+                                                   : npuc_element_real(expected, type->dtype, i));
         largest = isfinite(size) && size > largest ? size : largest;
     }
     return largest * (npuc_dtype_size(type->dtype) == 2 ? NPUC_HALF_TOLERANCE : NPUC_FLOAT_TOLERANCE);
@@ -68,32 +86,55 @@ static double difference(double actual, double expected)
     return isnan(actual - expected) ? INFINITY : actual - expected;
 }
 
-/* Only quantized values round. Other integers, such as indices, must be equal. */
+static bool is_quantized(npuc_dtype dtype)
+{
+    return dtype >= NPUC_I4 && dtype <= NPUC_U16;
+}
+
+/* The low bits of a little-endian integer are in its first byte. */
+static size_t kind_of(const void *elements, size_t offset_bytes)
+{
+    return ((const uint8_t *)elements)[offset_bytes] % NPUC_VALUE_KINDS;
+}
+
+static void compare_element(npuc_comparison *comparison, const void *actual, const void *expected,
+                            int64_t index, double bound)
+{
+    npuc_dtype dtype = comparison->value->type.dtype;
+    double error =
+        difference(npuc_element_real(actual, dtype, index), npuc_element_real(expected, dtype, index));
+    if (error == 0)
+        return;
+    if (is_quantized(dtype))
+        comparison->by_value[kind_of(expected, (size_t)index * npuc_dtype_size(dtype))].error_sum += error;
+    comparison->differing++;
+    comparison->error_sum += error;
+    comparison->max_error = fmax(comparison->max_error, fabs(error));
+    comparison->exceeds_bound |= fabs(error) > bound;
+}
+
+/* Only quantized values round. Other integers, such as indices, must be equal. Most runs of elements are
+ * equal bytes, and need no arithmetic. */
 static void compare(npuc_comparison *comparison, const void *actual, const void *expected,
                     int64_t bound_steps)
 {
+    enum {
+        RUN = 32
+    };
     const npuc_type *type = &comparison->value->type;
-    bool quantized = type->dtype >= NPUC_I4 && type->dtype <= NPUC_U16;
+    size_t size = npuc_dtype_size(type->dtype), count = (size_t)npuc_type_elements(type);
     double bound = npuc_dtype_is_float(type->dtype) ? float_bound(type, expected)
-                   : quantized                      ? (double)bound_steps
+                   : is_quantized(type->dtype)      ? (double)bound_steps
                                                     : 0;
     comparison->bound = fmax(comparison->bound, bound);
-    for (int64_t i = 0, count = npuc_type_elements(type); i < count; i++) {
-        double error = difference(npuc_element_real(actual, type->dtype, i),
-                                  npuc_element_real(expected, type->dtype, i));
-        comparison->elements++;
-        if (quantized) {
-            size_t kind =
-                (size_t)npuc_element_integer(expected, type->dtype, i) % NPUC_COUNT(comparison->by_value);
-            comparison->by_value[kind].elements++;
-            comparison->by_value[kind].error_sum += error;
-        }
-        if (error == 0)
-            continue;
-        comparison->differing++;
-        comparison->error_sum += error;
-        comparison->max_error = fmax(comparison->max_error, fabs(error));
-        comparison->exceeds_bound |= fabs(error) > bound;
+    comparison->elements += count;
+    for (size_t i = 0, counted = is_quantized(type->dtype) ? count : 0; i < counted; i++)
+        comparison->by_value[kind_of(expected, i * size)].elements++;
+    for (size_t first = 0; first < count; first += RUN) {
+        size_t end = first + RUN < count ? first + RUN : count, at = first * size;
+        if (memcmp((const char *)actual + at, (const char *)expected + at, (end - first) * size) != 0)
+            for (size_t i = first; i < end; i++)
+                compare_element(comparison, actual, expected, (int64_t)i, bound);
     }
 }
 
@@ -140,7 +181,7 @@ npuc_status npuc_verifier_add_sample(npuc_verifier *verifier, const void *const 
 {
     NPUC_TRY(npuc_layers_run(&verifier->layers, inputs, err));
     NPUC_TRY(npuc_context_feed(verifier->production, verifier->production_context, inputs, err));
-    const npuc_observer observer = {visit_value, verifier};
+    const npuc_observer observer = {visit_value, verifier, &verifier->workers};
     NPUC_TRY(npuc_evaluate_graph(verifier->layers.job->imported, inputs, verifier->expected_outputs,
                                  &observer, err));
     compare_outputs(verifier);
@@ -157,10 +198,10 @@ static bool is_biased(const npuc_comparison *comparison)
     double count = 0, sum = 0;
     for (size_t i = 0; i < NPUC_COUNT(comparison->by_value); i++) {
         most = comparison->by_value[i].elements > comparison->by_value[most].elements ? i : most;
-        count += comparison->by_value[i].elements;
+        count += (double)comparison->by_value[i].elements;
         sum += comparison->by_value[i].error_sum;
     }
-    count -= comparison->by_value[most].elements;
+    count -= (double)comparison->by_value[most].elements;
     sum -= comparison->by_value[most].error_sum;
     return fabs(sum) > comparison->bound * (MAX_BIAS * count + 3 * sqrt(count));
 }

@@ -6,12 +6,17 @@
 #ifndef NPUC_PIPELINE_VERIFY_H
 #define NPUC_PIPELINE_VERIFY_H
 
+#include "ir/eval/evaluate.h"
 #include "pipeline/layers.h"
 
 /* Floats may differ by this share of the tensor's largest value, because sums may run in another order. That
  * can tip the rounding of a 16-bit float, and one step of bfloat16 is at most 2^-7 of the value. */
 #define NPUC_FLOAT_TOLERANCE 1e-4
 #define NPUC_HALF_TOLERANCE 1e-2
+
+enum {
+    NPUC_VALUE_KINDS = 64
+};
 
 /* How one value compared, over all samples so far. Errors are in steps, or for floats in the tensor's own
  * units. */
@@ -23,8 +28,9 @@ typedef struct npuc_comparison {
     uint64_t elements, differing;
     bool exceeds_bound;
     struct {
-        double elements, error_sum;
-    } by_value[64]; /* of quantized values, by their low bits */
+        uint64_t elements;
+        double error_sum;
+    } by_value[NPUC_VALUE_KINDS]; /* of quantized values, by their low bits */
 } npuc_comparison;
 
 /* A zeroed one may be released. */
@@ -32,6 +38,7 @@ typedef struct npuc_verifier {
     npuc_layers layers;
     const npuc_model *production;
     npuc_context *production_context;
+    npuc_workers workers;         /* for the reference */
     npuc_comparison *comparisons; /* by id in the imported graph */
     void *scratch;
     void **expected_outputs;

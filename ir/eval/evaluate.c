@@ -8,7 +8,8 @@
 #include "ir/eval/portable.h"
 
 enum {
-    SCRATCH_ALIGNMENT = 64
+    SCRATCH_ALIGNMENT = 64,
+    MIN_SHARED_COST = 1 << 18, /* below which waking threads takes longer than the work */
 };
 
 /* Bounds on folding, so that a few bytes of model cannot ask for all memory or hours. */
@@ -37,17 +38,36 @@ static void *locate(const places *where, const npuc_place *place)
     }
 }
 
-static npuc_status run_call(npuc_arena *arena, const npuc_portable_call *call, const places *where,
-                            npuc_error *err)
-{
-    unsigned char *scratch = npuc_arena_alloc(arena, (size_t)call->spec.scratch_bytes + SCRATCH_ALIGNMENT, 1);
-    if (scratch == NULL)
-        return npuc_out_of_memory(err);
+typedef struct bound_call {
+    const npuc_portable_call *call;
     void *args[NPUC_KERNEL_MAX_ARGS];
+    unsigned char *scratch;
+    size_t scratch_stride; /* from one thread's to the next */
+} bound_call;
+
+static void run_items(void *user, unsigned thread, uint32_t begin, uint32_t end)
+{
+    const bound_call *bound = user;
+    bound->call->native(bound->call->spec.params, bound->args,
+                        bound->scratch + thread * bound->scratch_stride, begin, end);
+}
+
+static npuc_status run_call(npuc_arena *arena, const npuc_portable_call *call, const places *where,
+                            const npuc_workers *workers, npuc_error *err)
+{
+    bool is_shared = workers != NULL && call->cost >= MIN_SHARED_COST;
+    bound_call bound = {call, .scratch_stride = npuc_round_up(call->spec.scratch_bytes, SCRATCH_ALIGNMENT)};
+    bound.scratch =
+        npuc_arena_alloc(arena, is_shared ? workers->count : 1, bound.scratch_stride + SCRATCH_ALIGNMENT);
+    if (bound.scratch == NULL)
+        return npuc_out_of_memory(err);
+    bound.scratch += -(uintptr_t)bound.scratch % SCRATCH_ALIGNMENT;
     for (size_t i = 0; i < call->arg_count; i++)
-        args[i] = locate(where, &call->args[i]);
-    call->native(call->spec.params, args, scratch + -(uintptr_t)scratch % SCRATCH_ALIGNMENT, 0,
-                 call->spec.work_items);
+        bound.args[i] = locate(where, &call->args[i]);
+    if (is_shared)
+        workers->share(workers->pool, run_items, &bound, call->spec.work_items);
+    else
+        run_items(&bound, 0, 0, call->spec.work_items);
     return NPUC_OK;
 }
 
@@ -62,7 +82,8 @@ static const void *align_operand(npuc_arena *arena, const npuc_type *type, const
 }
 
 static npuc_status run_plan(npuc_arena *arena, const npuc_node *node, const npuc_portable_plan *plan,
-                            const void *const *inputs, void *result, npuc_error *err)
+                            const void *const *inputs, void *result, const npuc_workers *workers,
+                            npuc_error *err)
 {
     places where = {NPUC_NEW(arena, const void *, node->input_count),
                     NPUC_NEW(arena, void *, plan->temporary_bytes.count), result};
@@ -79,20 +100,26 @@ static npuc_status run_plan(npuc_arena *arena, const npuc_node *node, const npuc
             return npuc_out_of_memory(err);
     }
     for (size_t i = 0; i < plan->calls.count; i++)
-        NPUC_TRY(run_call(arena, &plan->calls.items[i], &where, err));
+        NPUC_TRY(run_call(arena, &plan->calls.items[i], &where, workers, err));
     return NPUC_OK;
 }
 
-npuc_status npuc_evaluate_node(const npuc_node *node, const void *const *inputs, void *result,
-                               npuc_error *err)
+static npuc_status run_node(const npuc_node *node, const void *const *inputs, void *result,
+                            const npuc_workers *workers, npuc_error *err)
 {
     npuc_arena arena = {0};
     npuc_portable_plan plan;
     npuc_status status = npuc_portable_plan_node(&arena, node, &plan, err);
     if (status == NPUC_OK)
-        status = run_plan(&arena, node, &plan, inputs, result, err);
+        status = run_plan(&arena, node, &plan, inputs, result, workers, err);
     npuc_arena_release(&arena);
     return status;
+}
+
+npuc_status npuc_evaluate_node(const npuc_node *node, const void *const *inputs, void *result,
+                               npuc_error *err)
+{
+    return run_node(node, inputs, result, NULL, err);
 }
 
 /* One node's value during a run. */
@@ -161,7 +188,8 @@ static npuc_status compute(run *r, const npuc_node *node, npuc_error *err)
         return npuc_out_of_memory(err);
     for (size_t i = 0; i < node->input_count; i++)
         inputs[i] = elements_of(r, npuc_node_input(node, i));
-    if (npuc_evaluate_node(node, inputs, result->computed, err) != NPUC_OK)
+    const npuc_workers *workers = r->observer != NULL ? r->observer->workers : NULL;
+    if (run_node(node, inputs, result->computed, workers, err) != NPUC_OK)
         return npuc_node_blame(r->graph, node, err);
     if (r->observer != NULL)
         NPUC_TRY(r->observer->visit(r->observer->user, node, result->computed, err));

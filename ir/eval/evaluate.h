@@ -8,10 +8,20 @@
 NPUC_MUST_USE npuc_status npuc_evaluate_node(const npuc_node *node, const void *const *inputs, void *result,
                                              npuc_error *err);
 
+/* Threads that the caller lends. `share` returns when `task` has done every item once, on threads numbered
+ * below `count`. Results do not depend on them. */
+typedef void npuc_items_task(void *user, unsigned thread, uint32_t begin, uint32_t end);
+typedef struct npuc_workers {
+    void (*share)(void *pool, npuc_items_task *task, void *user, uint32_t item_count);
+    void *pool;
+    unsigned count;
+} npuc_workers;
+
 /* Sees each computed value before its readers do, and may overwrite it. */
 typedef struct npuc_observer {
     npuc_status (*visit)(void *user, const npuc_node *node, void *value, npuc_error *err);
     void *user;
+    const npuc_workers *workers; /* NULL does all the work on the calling thread. */
 } npuc_observer;
 
 /* Runs a whole graph, keeping a value only until its last reader. `outputs` and `observer` may be NULL. */

@@ -49,6 +49,36 @@ static void an_observer_can_change_values_and_stop_the_run(void **state)
     npuc_graph_destroy(graph);
 }
 
+/* Gives each of three pretended threads a share, the last one first. */
+static void share_backwards(void *shares, npuc_items_task *task, void *user, uint32_t item_count)
+{
+    for (unsigned thread = 3; thread-- > 0; ++*(int *)shares)
+        task(user, thread, item_count * thread / 3, item_count * (thread + 1) / 3);
+}
+
+static npuc_status ignore(void *user, const npuc_node *node, void *value, npuc_error *err)
+{
+    (void)user, (void)node, (void)value, (void)err;
+    return NPUC_OK;
+}
+
+static void workers_share_large_nodes_and_change_no_bit(void **state)
+{
+    (void)state;
+    npuc_graph *graph =
+        example_parse("%a = constant random(1) : f32[8,300] %b = constant random(2) : f32[300,99]"
+                      "%small = neg %a %y = matmul %small, %b output %y");
+    float alone[8 * 99], shared[8 * 99];
+    int shares = 0;
+    const npuc_observer observer = {ignore, NULL, &(npuc_workers){share_backwards, &shares, 3}};
+    npuc_error err;
+    assert_ok(npuc_evaluate_graph(graph, NULL, (void *[]){alone}, NULL, &err), &err);
+    assert_ok(npuc_evaluate_graph(graph, NULL, (void *[]){shared}, &observer, &err), &err);
+    assert_int_equal(shares, 3);
+    assert_memory_equal(shared, alone, sizeof alone);
+    npuc_graph_destroy(graph);
+}
+
 static void only_what_needs_no_input_is_folded(void **state)
 {
     (void)state;
@@ -134,6 +164,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(outputs_may_be_any_value_and_inputs_unaligned),
         cmocka_unit_test(an_observer_can_change_values_and_stop_the_run),
+        cmocka_unit_test(workers_share_large_nodes_and_change_no_bit),
         cmocka_unit_test(only_what_needs_no_input_is_folded),
         cmocka_unit_test(a_long_chain_of_diamonds_folds),
         cmocka_unit_test(absurd_constants_are_refused),
