@@ -1,5 +1,6 @@
 /* backend-cpu/backend.h: turns CPU subgraphs into kernel calls, packed constants and machine code.
- * Every node can run here. Every CPU level gives the same bits, on any number of threads. */
+ * Every node can run here. No result depends on the number of threads, nor on the CPU level, but for float
+ * products on one without a fused multiply-add. */
 #ifndef NPUC_BACKEND_CPU_BACKEND_H
 #define NPUC_BACKEND_CPU_BACKEND_H
 

@@ -202,7 +202,8 @@ static bool may_join(const member_list *members, const npuc_node *node)
 static bool is_no_worse(const fused_kernel *grown, const fused_kernel *before)
 {
     const npuc_formula_params *p = &grown->schedule.params;
-    bool loses_lanes = p->columns < NPUC_LANES && p->columns < before->schedule.params.columns;
+    bool loses_lanes = grown->product.node == NULL && p->columns < NPUC_LANES &&
+                       p->columns < before->schedule.params.columns;
     return !loses_lanes && !(grown->has_reduction && grown->schedule.lines == 1 && p->depths == 0 &&
                              p->columns > MAX_LONE_RUN);
 }

@@ -6,6 +6,7 @@
 
 enum {
     RUN_COLUMNS = 1024, /* of an item, unless a reduction needs the whole line */
+    MAX_SHORT_RUN = 8,
     FUNCTION_CYCLES = 24,
     DIVISION_CYCLES = 8
 };
@@ -13,6 +14,7 @@ enum {
 /* The part that each axis of the domain plays. */
 typedef struct layout {
     unsigned lines, depths, columns;
+    bool spreads_lanes;
 } layout;
 
 typedef struct scheduler {
@@ -27,35 +29,51 @@ typedef struct scheduler {
     } states[NPUC_FORMULA_MAX_VALUES];
 } scheduler;
 
-static bool moves_evenly(const npuc_expression *e, unsigned axes, bool as_lanes)
+static bool moves_evenly(const npuc_expression *e, unsigned axes, bool are_neighbours)
 {
     for (int i = 0; i < e->tensor_count; i++) {
         npuc_index_map map = npuc_index_map_make(&e->domain, e->tensors[i].at.strides, axes);
-        if (!npuc_index_map_is_linear(&map) || (as_lanes && map.count > 0 && map.terms[0].stride != 1))
+        if (!npuc_index_map_is_linear(&map) || (are_neighbours && map.count > 0 && map.terms[0].stride != 1))
             return false;
     }
     return true;
 }
 
-/* Reduced axes that are innermost lie along the lanes. Otherwise the columns are as many of the last axes as
- * every tensor can walk as one. */
+/* As many axes before `end` as every tensor can walk as one, but none before `first`. */
+static unsigned choose_columns(const npuc_expression *e, int first, int end, bool are_neighbours)
+{
+    int begin = end;
+    while (begin > first && moves_evenly(e, npuc_axes_between(begin - 1, end), are_neighbours))
+        begin--;
+    return npuc_axes_between(begin, end);
+}
+
+/* Reduced axes that are innermost lie along the lanes, unless they would leave most of them empty. Then each
+ * lane takes a run of its own, as it does for any other reduction. */
 static bool choose_layout(const npuc_expression *e, bool follows_product, layout *out)
 {
-    int rank = e->domain.rank, first = 0, end = rank;
-    while (e->reduced_axes >> first != 0)
-        first++;
-    bool reduces_lanes = e->reduced_axes != 0 && npuc_type_product(&e->domain, first, rank) == 1;
-    *out = (layout){.depths = reduces_lanes ? 0 : e->reduced_axes,
-                    .columns = reduces_lanes ? e->reduced_axes : 0};
-    if (follows_product)
-        out->columns = 1u << (rank - 1);
-    else if (!reduces_lanes)
-        while (end > first && moves_evenly(e, npuc_axes_between(end - 1, rank), true))
-            out->columns = npuc_axes_between(--end, rank);
-    out->lines = npuc_axes_between(0, rank) & ~(out->columns | out->depths);
-    bool has_lanes = follows_product || npuc_axes_product(&e->domain, out->columns) > 1 ||
-                     npuc_type_elements(&e->domain) == 1;
-    return has_lanes && moves_evenly(e, out->columns, true) && moves_evenly(e, out->depths, false);
+    const npuc_type *domain = &e->domain;
+    unsigned reduced = e->reduced_axes;
+    int first = reduced == 0 ? 0 : __builtin_ctz(reduced), end = first;
+    while (reduced >> end != 0)
+        end++;
+    int64_t least_columns = npuc_min(npuc_type_elements(domain), 2);
+    if (follows_product) {
+        *out = (layout){.columns = 1u << (domain->rank - 1)};
+        least_columns = 1;
+    } else if (reduced == 0 || npuc_type_product(domain, end, domain->rank) > 1) {
+        *out = (layout){.depths = reduced, .columns = choose_columns(e, end, domain->rank, true)};
+    } else if (npuc_axes_product(domain, reduced) <= MAX_SHORT_RUN &&
+               npuc_type_product(domain, 0, first) >= NPUC_LANES) {
+        *out =
+            (layout){.depths = reduced, .columns = choose_columns(e, 0, first, false), .spreads_lanes = true};
+        least_columns = NPUC_LANES;
+    } else {
+        *out = (layout){.columns = reduced};
+    }
+    out->lines = npuc_axes_between(0, domain->rank) & ~(out->columns | out->depths);
+    return npuc_axes_product(domain, out->columns) >= least_columns &&
+           moves_evenly(e, out->columns, !out->spreads_lanes) && moves_evenly(e, out->depths, false);
 }
 
 static npuc_formula_tensor describe_tensor(const npuc_type *domain, const layout *axes,
@@ -65,7 +83,7 @@ static npuc_formula_tensor describe_tensor(const npuc_type *domain, const layout
     return (npuc_formula_tensor){.dtype = at->type.dtype,
                                  .lines = npuc_index_map_make(domain, at->strides, axes->lines),
                                  .column_stride =
-                                     npuc_index_map_make(domain, at->strides, axes->columns).count,
+                                     npuc_index_map_make(domain, at->strides, axes->columns).terms[0].stride,
                                  .depth_stride = depths.terms[0].stride};
 }
 
@@ -210,6 +228,7 @@ bool npuc_schedule_make(const npuc_expression *e, bool follows_product, int32_t 
         return false;
     *out_schedule = (npuc_schedule){.expression = e, .lines = npuc_axes_product(&e->domain, axes.lines)};
     npuc_formula_params *p = &out_schedule->params;
+    p->spreads_lanes = axes.spreads_lanes;
     p->columns = (int32_t)npuc_axes_product(&e->domain, axes.columns);
     p->depths = axes.depths != 0 ? (int32_t)npuc_axes_product(&e->domain, axes.depths) : 0;
     p->run_columns = p->depths > 0          ? NPUC_LANES

@@ -88,7 +88,7 @@ def table(elements, dtype):
 
 
 # A family's name starts with the kernel that must run once for each layer.
-# Bochs misplaces the two bytes that vpextrw stores from zmm16 and up, which some sizes here are chosen to avoid.
+# Bochs misplaces the two bytes that vpextrw stores under AVX-512, which some sizes here are chosen to avoid.
 FAMILIES = {
     "gemm_wide tiles": [
         Matrix(rows=(rows,), inputs=inputs, outputs=outputs, tail=tail)
@@ -145,8 +145,7 @@ FAMILIES = {
     ],
     "winograd_wide": [
         winograd(size=(7, 7), inputs=80, outputs=49, tail="bias residual"),
-        winograd(size=(13, 14), inputs=47, pads=(2, 0, 1, 0), batches=2, tail="swish"),
-        winograd(size=(27, 28), inputs=32, outputs=16),
+        winograd(size=(17, 20), inputs=33, outputs=17, pads=(2, 0, 1, 1), batches=2, tail="swish"),
     ],
     "window_wide": [
         depthwise(2, size=(1, 1)),
@@ -220,6 +219,8 @@ FAMILIES = {
         Witnessed(
             "mean across", lambda m: m.node("ReduceMean", m.node("Abs", m.input([2, 7, 7, 35])), [1, 2]), 1e-6
         ),
+        Witnessed("short rows", lambda m: m.node("Softmax", m.input([3, 7, 3])), 5e-7),
+        Witnessed("sums of pairs", lambda m: m.node("ReduceSum", quantized_input(m, [33, 2], np.int16), [1])),
         Witnessed("least of all", lambda m: m.node("ReduceMin", m.node("Abs", m.input([3, 11])))),
         Witnessed("greatest", lambda m: m.node("ReduceMax", m.node("Sub", m.input([3, 17]), F32(9)), [1])),
     ],
@@ -239,7 +240,15 @@ FAMILIES = {
     ],
     "table_bytes": [table(1, np.int8), table(289, np.uint8), table(256, np.int8)],
 }
-EMULATED = [level for level in LEVELS if level.name in ("avx512-vnni", "aarch64", "cortex-m55")]
+
+# AArch64 has AVX2's tiles and Cortex-M55's have one row, so two families would tell nothing new about them.
+EMULATED = [
+    (name, level)
+    for name in FAMILIES
+    for level in LEVELS
+    if level.name == "avx512-vnni"
+    or (level.name in ("aarch64", "cortex-m55") and not name.endswith(("tiles", "two activations")))
+]
 
 
 def allowed_error(layer, expected):
@@ -309,8 +318,7 @@ def test_without_fused_multiply_add_only_float_products_differ(families, name):
 
 
 @pytest.mark.release_only
-@pytest.mark.parametrize("level", EMULATED, ids=lambda level: level.name)
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize(("name", "level"), EMULATED, ids=lambda value: getattr(value, "name", value))
 def test_emulated_cpus_give_the_same_bits(families, name, level):
     family = families(name)
     options = ["--target", "cpu", "--no-cache", "--cpu", level.name, "-o", family.folder / "model.npuc"]

@@ -103,11 +103,12 @@ INLINE void run_pass(const parameters *p, const npuc_formula_pass *pass, lanes *
 {
     const npuc_formula *formula = &p->formula;
     const f32x16 *operand = &PART(&values[pass->operand], 0);
+    size_t columns = p->spreads_lanes ? NPUC_LANES : (size_t)p->columns;
     position at[SIDE_BY_SIDE];
     find_positions(p, start, 0, 1, at);
     run_steps(formula, pass->first, pass->loop_first, values, at);
     if (pass->ending == NPUC_ENDING_STORE_ONE) {
-        store_result(formula, at, operand, at->column, p->depths > 0 ? (size_t)p->columns : 1);
+        store_result(formula, at, operand, at->column, p->depths > 0 ? columns : 1);
         return;
     }
     total so_far = {0, neutral_element(pass->ending)};
@@ -116,7 +117,7 @@ INLINE void run_pass(const parameters *p, const npuc_formula_pass *pass, lanes *
         run_steps(formula, pass->loop_first, pass->end, values, at);
         UNROLLED_FOR (size_t part = 0; part < SIDE_BY_SIDE; part++) {
             if (pass->ending == NPUC_ENDING_STORE)
-                store_result(formula, &at[part], &operand[part], at[part].column, (size_t)p->columns);
+                store_result(formula, &at[part], &operand[part], at[part].column, columns);
             else
                 accumulate(p, pass->ending, &so_far, &operand[part], vector + part);
         }
@@ -133,6 +134,8 @@ void npuc_kernel_formula(const void *params, void *const *args, void *scratch, u
     uint32_t line_runs = count_parts(p->columns, p->run_columns);
     ROLLED_FOR (uint32_t item = begin; item < end; item++) {
         int32_t column = (int32_t)(item % line_runs) * p->run_columns;
+        if (p->spreads_lanes)
+            column = lesser(column, p->columns - NPUC_LANES);
         position start = {.args = args, .line = item / line_runs, .column = (size_t)column, .kept = scratch};
         size_t vector_count = p->depths > 0
                                   ? (size_t)p->depths

@@ -22,6 +22,27 @@ INLINE uint8_t *locate(const npuc_formula_tensor *tensor, const position *at)
            index * (ptrdiff_t)dtype_bytes(tensor->dtype);
 }
 
+INLINE bool is_spread(const npuc_formula_tensor *tensor)
+{
+    return tensor->column_stride != 0 && tensor->column_stride != 1;
+}
+
+INLINE ptrdiff_t find_lane(const npuc_formula_tensor *tensor, int32_t lane)
+{
+    return (ptrdiff_t)lane * tensor->column_stride * (ptrdiff_t)dtype_bytes(tensor->dtype);
+}
+
+INLINE f32x16 load_tensor(const npuc_formula_tensor *tensor, const position *at)
+{
+    const uint8_t *from = locate(tensor, at);
+    if (!is_spread(tensor))
+        return load_reals(tensor->dtype, from, tensor->column_stride == 0);
+    f32x16 reals;
+    UNROLLED_FOR (int32_t lane = 0; lane < NPUC_LANES; lane++)
+        reals[lane] = load_reals(tensor->dtype, from + find_lane(tensor, lane), true)[0];
+    return reals;
+}
+
 INLINE lanes apply_to_one(int32_t op, lanes a)
 {
     switch (op) {
@@ -89,10 +110,8 @@ LATE void run_step(const npuc_formula *formula, const npuc_formula_step *step, l
 {
     lanes *result = &values[step->result];
     if (step->op == NPUC_FORMULA_LOAD) {
-        const npuc_formula_tensor *tensor = &formula->tensors[step->a];
         UNROLLED_FOR (int32_t part = 0; part < SIDE_BY_SIDE; part++)
-            PART(result, part) =
-                load_reals(tensor->dtype, locate(tensor, &at[part]), tensor->column_stride == 0);
+            PART(result, part) = load_tensor(&formula->tensors[step->a], &at[part]);
     } else if (step->op == NPUC_FORMULA_TO_F16 || step->op == NPUC_FORMULA_TO_BF16) {
         UNROLLED_FOR (int32_t part = 0; part < SIDE_BY_SIDE; part++) {
             f32x16 reals = PART(&values[step->a], part);
@@ -126,7 +145,10 @@ LATE void store_result(const npuc_formula *formula, const position *at, const f3
                        size_t total)
 {
     uint8_t *to = locate(&formula->result, at);
-    if (total % NPUC_LANES == 0 || (total > NPUC_LANES && total - first >= NPUC_LANES))
+    if (is_spread(&formula->result))
+        UNROLLED_FOR (int32_t lane = 0; lane < NPUC_LANES; lane++)
+            store_reals(formula->result.dtype, to + find_lane(&formula->result, lane), (*reals)[lane], 1);
+    else if (total % NPUC_LANES == 0 || (total > NPUC_LANES && total - first >= NPUC_LANES))
         store_reals(formula->result.dtype, to, *reals, NPUC_LANES);
     else
         store_reals(formula->result.dtype, to, *reals, total % NPUC_LANES);

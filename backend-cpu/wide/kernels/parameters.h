@@ -82,8 +82,7 @@ typedef struct npuc_formula_step {
 typedef struct npuc_formula_tensor {
     int32_t arg, offset_bytes, dtype;
     npuc_index_map lines;
-    int32_t column_stride; /* 0 or 1 */
-    int32_t depth_stride;
+    int32_t column_stride, depth_stride;
 } npuc_formula_tensor;
 
 /* Scalars are read from an argument, so that layers which differ only in them share their code. Value 0 is
@@ -115,6 +114,7 @@ typedef struct npuc_formula_pass {
  */
 typedef struct npuc_formula_params {
     int32_t columns, run_columns, depths;
+    int32_t spreads_lanes; /* Column strides may exceed 1, so the last vector overlaps, and is never short. */
     int32_t pass_count;
     npuc_formula_pass passes[NPUC_FORMULA_MAX_PASSES];
     npuc_formula formula;

@@ -49,7 +49,14 @@ typedef VECTOR(16, _Float16) float16s;
 
 INLINE f32x16 from_f16(halves16 halves)
 {
-    return CONVERT(f32x16, BITS(float16s, halves));
+    f32x16 reals = CONVERT(f32x16, BITS(float16s, halves));
+#ifdef __F16C__
+    /* If LLVM saw where they came from, it would compute in float16, which x86 does one lane at a time. */
+    __m256 low = (__m256)reals.lo, high = (__m256)reals.hi;
+    __asm__("" : "+x"(low), "+x"(high));
+    reals = __builtin_shufflevector(low, high, EVERY_16(0, 1));
+#endif
+    return reals;
 }
 
 INLINE halves16 to_f16(f32x16 x)
