@@ -115,7 +115,7 @@ npuc_status npuc_cpu_place_value(npuc_cpu_lowering *lowering, const npuc_node *n
 npuc_status npuc_cpu_place_temporary(npuc_cpu_lowering *lowering, uint64_t size_bytes,
                                      npuc_cpu_place *out_place)
 {
-    *out_place = (npuc_cpu_place){.slot = npuc_storage_add(lowering->storage, NPUC_MEMORY_ARENA, size_bytes)};
+    *out_place = (npuc_cpu_place){.slot = npuc_storage_add(lowering->storage, size_bytes)};
     return out_place->slot == NULL ? npuc_out_of_memory(lowering->err) : NPUC_OK;
 }
 

@@ -78,13 +78,13 @@ void npuc_storage_end(npuc_storage *storage)
     storage->spans[storage->span_count - 1].last_step = storage->step++;
 }
 
-npuc_slot *npuc_storage_add(npuc_storage *storage, npuc_memory memory, uint64_t size_bytes)
+npuc_slot *npuc_storage_add(npuc_storage *storage, uint64_t size_bytes)
 {
     npuc_slot *slot = NPUC_NEW(storage->arena, npuc_slot, 1);
     npuc_slot **place = slot == NULL ? NULL : NPUC_PUSH(storage->arena, &storage->slots);
     if (place == NULL)
         return NULL;
-    *slot = (npuc_slot){.memory = memory, .size_bytes = size_bytes, .first_step = UINT32_MAX};
+    *slot = (npuc_slot){.size_bytes = size_bytes, .first_step = UINT32_MAX};
     *place = slot;
     return slot;
 }
@@ -93,7 +93,7 @@ npuc_slot *npuc_storage_of(npuc_storage *storage, const npuc_node *node)
 {
     value *owner = &storage->values[storage->values[node->id].owner->id];
     if (owner->slot == NULL)
-        owner->slot = npuc_storage_add(storage, NPUC_MEMORY_ARENA, npuc_type_bytes(&node->type));
+        owner->slot = npuc_storage_add(storage, npuc_type_bytes(&node->type));
     return owner->slot;
 }
 

@@ -16,8 +16,8 @@ typedef enum npuc_memory {
     NPUC_MEMORY_COUNT
 } npuc_memory;
 
+/* Bytes of the arena. */
 typedef struct npuc_slot {
-    npuc_memory memory;
     uint64_t size_bytes;
     uint64_t offset; /* set by the plan: a multiple of 16, and of 64 if only the CPU uses the slot */
 
@@ -41,7 +41,7 @@ void npuc_storage_end(npuc_storage *storage);
 npuc_slot *npuc_storage_of(npuc_storage *storage, const npuc_node *node);
 
 /* A slot for the back end's own use. */
-npuc_slot *npuc_storage_add(npuc_storage *storage, npuc_memory memory, uint64_t size_bytes);
+npuc_slot *npuc_storage_add(npuc_storage *storage, uint64_t size_bytes);
 
 /* Whether only the current subgraph reads the value, also through reshapes. The back end may then keep it in
  * a form of its own, or fuse it away; otherwise it must end up in its npuc_storage_of. */

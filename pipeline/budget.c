@@ -11,6 +11,9 @@ enum {
     MOST_SPARE_BYTES = 256 * 1024,
 };
 
+/* The share of the cycles that more SRAM must save. */
+static const double least_gain = 0.005;
+
 typedef struct rung {
     npuc_arena arena;
     npuc_npu_candidate candidate;
@@ -57,6 +60,14 @@ static npuc_status try_rung(npuc_lowering *lowering, const npuc_target *target, 
     return NPUC_OK;
 }
 
+/* This must not look at the limit, or a higher one could lose a candidate. */
+static bool is_worthwhile(const rung *tried, const rung *previous)
+{
+    double gain = tried->used_bytes > previous->used_bytes ? least_gain : 0;
+    return tried->used_bytes < previous->used_bytes ||
+           (double)tried->candidate.cycles < (1 - gain) * (double)previous->candidate.cycles;
+}
+
 /* One that fits beats one that does not; of two that fit the faster wins, and of two that do not the smaller.
  */
 static bool beats(const rung *a, const rung *b, uint64_t limit_bytes)
@@ -76,6 +87,7 @@ npuc_status npuc_budget_search(npuc_lowering *lowering, const npuc_target *targe
                                npuc_error *err)
 {
     rung best = {.used_bytes = UINT64_MAX, .candidate.cycles = INT64_MAX};
+    rung previous = best; /* the last worthwhile one; only its figures last */
     npuc_status status = NPUC_OK;
     bool is_done = false;
     for (uint64_t bytes = lowering->needs.least_bytes;
@@ -84,7 +96,9 @@ npuc_status npuc_budget_search(npuc_lowering *lowering, const npuc_target *targe
         rung tried = {.bytes = bytes};
         status = try_rung(lowering, target, &tried, err);
         is_done = status != NPUC_OK || is_top(&lowering->needs, &tried);
-        if (status == NPUC_OK && beats(&tried, &best, limit_bytes)) {
+        bool counts = status == NPUC_OK && is_worthwhile(&tried, &previous);
+        previous = counts ? tried : previous;
+        if (counts && beats(&tried, &best, limit_bytes)) {
             npuc_arena_release(&best.arena);
             best = tried;
         } else {

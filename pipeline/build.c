@@ -10,7 +10,7 @@ typedef NPUC_LIST(npuc_artifact_tensor) tensor_list;
 typedef struct build {
     npuc_job *job;
     npuc_lowering lowering;
-    npuc_stream *streams;
+    npuc_npu_stream *streams;
     npuc_cpu_image image;
     tensor_list tensors[NPUC_ROLE_COUNT];
     NPUC_LIST(npuc_step) steps;

@@ -100,7 +100,7 @@ static const char *device_name(const npuc_subgraph *subgraph)
 }
 
 /* `streams` is NULL for a plan that has none. */
-static void write_subgraphs(const npuc_plan *plan, const npuc_stream *streams, npuc_json_place list)
+static void write_subgraphs(const npuc_plan *plan, const npuc_npu_stream *streams, npuc_json_place list)
 {
     for (size_t i = 0; i < plan->subgraphs.count; i++) {
         const npuc_subgraph *subgraph = &plan->subgraphs.items[i];
@@ -192,8 +192,8 @@ static void write_cpu_calls(const npuc_graph *graph, const npuc_cpu_program *cpu
     }
 }
 
-static void write_memory(const npuc_target *target, const npuc_lowering *lowering, const npuc_stream *streams,
-                         size_t code_bytes, npuc_json_place object)
+static void write_memory(const npuc_target *target, const npuc_lowering *lowering,
+                         const npuc_npu_stream *streams, size_t code_bytes, npuc_json_place object)
 {
     uint64_t command_bytes = 0;
     for (size_t i = 0; i < lowering->plan.subgraphs.count; i++)
@@ -211,7 +211,7 @@ static void write_memory(const npuc_target *target, const npuc_lowering *lowerin
     npuc_json_add_count(object, "cpu_code_bytes", code_bytes);
 }
 
-static void write_estimate(const npuc_target *target, const npuc_plan *plan, const npuc_stream *streams,
+static void write_estimate(const npuc_target *target, const npuc_plan *plan, const npuc_npu_stream *streams,
                            npuc_json_place object)
 {
     npuc_estimate_sum sum = {0};
@@ -220,7 +220,7 @@ static void write_estimate(const npuc_target *target, const npuc_plan *plan, con
     npuc_estimate_write(&sum, target->npu == NULL ? 0 : target->timing.clock_hz, object);
 }
 
-void npuc_report_write(const npuc_job *job, const npuc_lowering *lowering, const npuc_stream *streams,
+void npuc_report_write(const npuc_job *job, const npuc_lowering *lowering, const npuc_npu_stream *streams,
                        size_t code_bytes, npuc_buffer *text)
 {
     const npuc_target *target = &job->settings.target;

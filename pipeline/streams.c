@@ -55,10 +55,10 @@ static npuc_status check_subgraph(npuc_lowering *lowering, const npuc_subgraph *
     return check(lowering, &stream, &inputs, err);
 }
 
-npuc_status npuc_streams_check(const npuc_job *job, npuc_lowering *lowering, npuc_stream **out_streams,
+npuc_status npuc_streams_check(const npuc_job *job, npuc_lowering *lowering, npuc_npu_stream **out_streams,
                                npuc_error *err)
 {
-    npuc_stream *streams = NPUC_NEW(&lowering->arena, npuc_stream, lowering->plan.subgraphs.count);
+    npuc_npu_stream *streams = NPUC_NEW(&lowering->arena, npuc_npu_stream, lowering->plan.subgraphs.count);
     const npuc_subgraph **made_in = NPUC_NEW(&lowering->arena, const npuc_subgraph *, job->graph->id_limit);
     if (streams == NULL || made_in == NULL)
         return npuc_out_of_memory(err);

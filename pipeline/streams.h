@@ -4,11 +4,9 @@
 
 #include "pipeline/lowering.h"
 
-/* Zeroed for a subgraph on the CPU. */
-typedef npuc_npu_stream npuc_stream;
-
-/* One for each subgraph, in the lowering's arena. A stream that breaks a rule is an error, NPUC_INTERNAL. */
+/* One for each subgraph, in the lowering's arena; zeroed for those on the CPU. A stream that breaks a rule is
+ * an error, NPUC_INTERNAL. */
 NPUC_MUST_USE npuc_status npuc_streams_check(const npuc_job *job, npuc_lowering *lowering,
-                                             npuc_stream **out_streams, npuc_error *err);
+                                             npuc_npu_stream **out_streams, npuc_error *err);
 
 #endif

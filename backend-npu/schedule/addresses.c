@@ -23,8 +23,8 @@ static void describe_buffers(const npuc_npu_schedule *schedule, npuc_npu_block *
 static void describe_group(const npuc_npu_schedule *schedule, const npuc_npu_group *group,
                            npuc_npu_block *blocks)
 {
-    for (const npuc_npu_ring *ring = group->rings; ring != NULL && ring < group->rings + group->ring_count;
-         ring++) {
+    for (size_t i = 0; i < group->ring_count; i++) {
+        const npuc_npu_ring *ring = &group->rings[i];
         const npuc_npu_buffer *buffer = ring->buffer;
         npuc_npu_home *home = &schedule->homes[buffer->index];
         *home = (npuc_npu_home){npuc_npu_sram_region(schedule->network), .ring_rows = ring->rows,

@@ -4,97 +4,31 @@
 #include "backend-npu/schedule/cascades.h"
 
 #include "backend-npu/schedule/costs.h"
+#include "backend-npu/schedule/flows.h"
 #include "backend-npu/schedule/kernel.h"
 #include "backend-npu/schedule/parts.h"
 #include "base/checked.h"
 
 enum {
-    MAX_FLOWS = NPUC_NPU_ROLE_COUNT * NPUC_NPU_MAX_CASCADE,
     MAX_STRIPES = 256,       /* of a cascade's last layer */
     MAX_ALL_STRIPES = 32768, /* of all layers together, to bound the stream and the time to try it */
     SHORT_CASCADE = 3,       /* layers; these are always listed */
 };
-
-/* How the rows of a buffer pass through a cascade. In round r its readers need the rows up to
- * `rate * r + need`, its writers reach `rate * r + top`, and none before `rate * (r - 1) + tail` is touched.
- */
-typedef struct flow {
-    const npuc_npu_buffer *buffer;
-    int64_t rate, need, top, tail;
-    bool is_written, is_upscaled;
-    bool is_irregular; /* Some layer touches it otherwise than by rows, or at another rate. */
-} flow;
 
 typedef struct cascade {
     npuc_npu_network *network;
     npuc_npu_group group;
     npuc_npu_pace *paces;
     npuc_npu_ring *rings;
-    bool is_tight; /* Rings have no row to spare, and stripes are split where they would wrap. */
-    flow flows[MAX_FLOWS];
-    int flow_count;
+    bool is_tight;
+    npuc_npu_flows flows;
+    /* Of the rings that carry rows, and of the others during each layer, from the last back. */
     int64_t carried_bytes, passing_bytes[NPUC_NPU_MAX_CASCADE];
 } cascade;
 
-static int64_t floor_div(int64_t a, int64_t b)
+static void add_ring(cascade *c, npuc_npu_ring ring)
 {
-    return a / b - (a % b < 0);
-}
-
-static flow *find_flow(cascade *c, const npuc_npu_buffer *buffer)
-{
-    for (int i = c->flow_count; i-- > 0;)
-        if (c->flows[i].buffer == buffer)
-            return &c->flows[i];
-    return NULL;
-}
-
-/* `need` and `tail` are in rows of the map. */
-static flow *join_flow(cascade *c, const npuc_npu_access *access, int64_t rate, int64_t need, int64_t tail)
-{
-    need += access->first_row;
-    tail += access->first_row;
-    flow *joined = find_flow(c, access->buffer);
-    if (joined == NULL) {
-        joined = &c->flows[c->flow_count++];
-        *joined = (flow){access->buffer, rate, need, .tail = tail};
-    }
-    joined->need = npuc_max(joined->need, need);
-    joined->tail = npuc_min(joined->tail, tail);
-    joined->is_irregular |= !access->by_rows || rate != joined->rate;
-    return joined;
-}
-
-static void add_flows(cascade *c, const npuc_npu_layer *layer, npuc_npu_pace pace)
-{
-    const npuc_npu_access *accesses = layer->accesses;
-    const npuc_npu_axis *y = &layer->pieces->y;
-    flow *output = join_flow(c, &accesses[NPUC_NPU_OFM], pace.rows, pace.lead, pace.lead);
-    output->top = output->need;
-    output->is_written = true;
-    output->is_upscaled |= layer->pieces->upscales;
-    int64_t tail = pace.lead * y->stride - y->pad_before;
-    if (layer->pieces->upscales)
-        join_flow(c, &accesses[NPUC_NPU_IFM], pace.rows / 2, pace.lead / 2, pace.lead / 2);
-    else
-        join_flow(c, &accesses[NPUC_NPU_IFM], pace.rows * y->stride, tail - y->stride + npuc_npu_reach(y),
-                  tail);
-    if (accesses[NPUC_NPU_IFM2].buffer != NULL)
-        join_flow(c, &accesses[NPUC_NPU_IFM2], pace.rows, pace.lead, pace.lead);
-}
-
-/* The hardware can wrap only an IFM. A ring of whole stripes, in step with its writer, never splits one. */
-static void add_ring(cascade *c, const flow *through)
-{
-    const npuc_npu_buffer *buffer = through->buffer;
-    /* An operation that upscales must not be split between two rows that come from one. */
-    int64_t top = through->top + (through->is_upscaled && through->top % 2 != 0);
-    int64_t rows = through->rate + top - through->tail;
-    npuc_npu_ring ring = {buffer,
-                          c->is_tight && !through->is_upscaled ? rows : npuc_round_up(rows, through->rate),
-                          top, .carries_rows = rows > through->rate};
-    if (ring.rows >= buffer->rows)
-        ring = (npuc_npu_ring){buffer, buffer->rows, .carries_rows = ring.carries_rows};
+    const npuc_npu_buffer *buffer = ring.buffer;
     c->rings[c->group.ring_count++] = ring;
 
     int64_t bytes = npuc_round_up(ring.rows * buffer->row_bytes, NPUC_NPU_ALIGNMENT), passing = 0;
@@ -105,22 +39,6 @@ static void add_ring(cascade *c, const flow *through)
         passing = npuc_max(passing, *during);
     }
     c->group.ring_bytes = c->carried_bytes + passing;
-}
-
-/* The furthest that the bytes up to `reach` of one buffer get ahead of the tail of another. Both move at a
- * steady rate between two rests, so that happens where the tail starts to move or the other stops. */
-static int64_t lead_between(const flow *behind, const flow *ahead, int64_t reach)
-{
-    int64_t turns[] = {floor_div(-behind->tail, behind->rate) + 1,
-                       floor_div(ahead->buffer->rows - reach, ahead->rate)};
-    int64_t lead = 1;
-    for (int i = 0; i < 4; i++) {
-        int64_t round = turns[i / 2] + i % 2;
-        int64_t head = npuc_clamp(ahead->rate * round + reach, 0, ahead->buffer->rows);
-        int64_t tail = npuc_clamp(behind->rate * (round - 1) + behind->tail, 0, behind->buffer->rows);
-        lead = npuc_max(lead, head * ahead->buffer->row_bytes - tail * behind->buffer->row_bytes);
-    }
-    return npuc_round_up(lead, NPUC_NPU_ALIGNMENT);
 }
 
 static bool could_lie_in_sram(const npuc_npu_network *network, const npuc_npu_buffer *buffer)
@@ -140,17 +58,21 @@ static void offer_overlap(npuc_npu_group *group, const npuc_npu_buffer *input, c
 static void find_overlap(cascade *c)
 {
     npuc_npu_group *group = &c->group;
+    const npuc_npu_flow *flows = c->flows.items, *end = flows + c->flows.count;
     group->overlap = (npuc_npu_overlap){0};
-    for (const flow *input = c->flows; input < c->flows + c->flow_count; input++) {
+    for (const npuc_npu_flow *input = flows; input < end; input++) {
         if (input->is_irregular || input->is_written || input->buffer->last >= group->end ||
             !could_lie_in_sram(c->network, input->buffer))
             continue;
-        for (const flow *output = c->flows; output < c->flows + c->flow_count; output++)
-            if (!output->is_irregular && output->buffer->first >= group->first &&
-                output->buffer->last >= group->end && could_lie_in_sram(c->network, output->buffer))
-                offer_overlap(group, input->buffer, output->buffer, lead_between(input, output, output->top),
-                              group->end - group->first == 1 ? lead_between(output, input, input->need)
-                                                             : INT64_MAX);
+        for (const npuc_npu_flow *output = flows; output < end; output++) {
+            if (output->is_irregular || output->buffer->first < group->first ||
+                output->buffer->last < group->end || !could_lie_in_sram(c->network, output->buffer))
+                continue;
+            int64_t rise_bytes =
+                group->end - group->first == 1 ? npuc_npu_flow_rise(input, output) : INT64_MAX;
+            offer_overlap(group, input->buffer, output->buffer, npuc_npu_flow_lead(input, output),
+                          rise_bytes);
+        }
     }
 }
 
@@ -159,9 +81,10 @@ static void count_layer(npuc_npu_network *network, npuc_npu_group *group)
 {
     npuc_npu_layer *layer = &network->layers.items[group->first];
     const npuc_npu_buffer *output = layer->accesses[NPUC_NPU_OFM].buffer;
-    for (npuc_npu_role role = 0; role < NPUC_NPU_ROLE_COUNT; role++)
+    for (npuc_npu_role role = NPUC_NPU_IFM; role <= NPUC_NPU_IFM2; role++)
         if (layer->accesses[role].buffer != NULL && layer->accesses[role].buffer->last < group->end)
             group->dead_lanes |= layer->accesses[role].buffer->lane;
+    group->dead_lanes |= output->last < group->end ? output->lane : 0;
     if (output->first == group->first && !npuc_npu_is_ring(group, output) &&
         could_lie_in_sram(network, output)) {
         group->born_bytes += output->size_bytes;
@@ -192,7 +115,7 @@ static bool extend(cascade *c, int64_t last_rows)
         return false;
     npuc_npu_pace pace = {last_rows, 0};
     if (group->first < group->end) {
-        const flow *wanted = find_flow(c, output->buffer);
+        const npuc_npu_flow *wanted = npuc_npu_flows_find(&c->flows, output->buffer);
         if (wanted == NULL || wanted->is_irregular || !output->by_rows)
             return false;
         pace = (npuc_npu_pace){wanted->rate, wanted->need - output->first_row};
@@ -205,12 +128,12 @@ static bool extend(cascade *c, int64_t last_rows)
         return false;
 
     c->paces[group->end - group->first--] = pace;
-    add_flows(c, layer, pace);
-    const flow *written = find_flow(c, output->buffer);
+    npuc_npu_flows_add(&c->flows, layer, pace);
+    const npuc_npu_flow *written = npuc_npu_flows_find(&c->flows, output->buffer);
     if (npuc_npu_is_ring(group, output->buffer)) {
         if (written->is_irregular)
             return false;
-        add_ring(c, written);
+        add_ring(c, npuc_npu_flow_ring(written, c->is_tight));
     }
     count_layer(c->network, group);
     find_overlap(c);

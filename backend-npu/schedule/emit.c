@@ -47,20 +47,27 @@ static void write_step(npuc_npu_writer *writer, const npuc_npu_schedule *schedul
     npuc_npu_issue_kernel(writer, &kernel);
 }
 
-/* `*transfer` is the next to be written. */
-static void write_stream(npuc_npu_writer *writer, const npuc_npu_schedule *schedule,
-                         npuc_npu_step_range steps, size_t *transfer)
+/* Writes the transfers from `next` on that go before a step, and returns the first that does not. */
+static size_t write_transfers(npuc_npu_writer *writer, const npuc_npu_transfer_list *issued, size_t next,
+                              size_t step)
 {
-    const npuc_npu_transfer_list *issued = &schedule->issued;
+    while (next < issued->count && issued->items[next]->next_step == step) {
+        npuc_ethos_dma dma = issued->items[next]->dma;
+        for (next++; next < issued->count && issued->items[next]->joins_previous; next++)
+            dma.source.size += issued->items[next]->dma.source.size;
+        dma.destination.size = dma.source.size;
+        npuc_npu_issue_dma(writer, &dma);
+    }
+    return next;
+}
+
+static void write_stream(npuc_npu_writer *writer, const npuc_npu_schedule *schedule,
+                         npuc_npu_step_range steps, size_t *next_transfer)
+{
     if (writer->config->product == NPUC_ETHOS_U65)
         npuc_npu_write_command(writer, NPUC_ETHOS_PARALLEL_MODE, writer->config->cores - 1);
     for (size_t i = steps.first; i < steps.end; i++) {
-        while (*transfer < issued->count && issued->items[*transfer]->next_step == i) {
-            npuc_ethos_dma dma = issued->items[*transfer]->dma;
-            while (++*transfer < issued->count && issued->items[*transfer]->joins_previous)
-                dma.source.size = dma.destination.size += issued->items[*transfer]->dma.source.size;
-            npuc_npu_issue_dma(writer, &dma);
-        }
+        *next_transfer = write_transfers(writer, &schedule->issued, *next_transfer, i);
         write_step(writer, schedule, &schedule->steps.items[i]);
     }
     npuc_npu_write_command(writer, NPUC_ETHOS_OP_STOP, NPUC_ETHOS_STOP_MASK);

@@ -17,6 +17,12 @@ enum {
     LANES = 64,
 };
 
+static bool add_pause(npuc_npu_network *network)
+{
+    const npuc_npu_layer *pause = NPUC_PUSH(network->arena, &network->layers);
+    return pause != NULL;
+}
+
 npuc_npu_network *npuc_npu_network_create(npuc_arena *arena, const npuc_target *target, bool is_safe,
                                           npuc_buffer *constants)
 {
@@ -24,7 +30,7 @@ npuc_npu_network *npuc_npu_network_create(npuc_arena *arena, const npuc_target *
     if (network == NULL)
         return NULL;
     *network = (npuc_npu_network){arena, target, is_safe, .constants = {arena, constants}};
-    return NPUC_PUSH(arena, &network->layers) == NULL ? NULL : network;
+    return add_pause(network) ? network : NULL;
 }
 
 static npuc_status lower_subgraph(const npuc_npu_network *network, const npuc_subgraph *subgraph,
@@ -188,7 +194,7 @@ npuc_status npuc_npu_network_add(npuc_npu_network *network, const npuc_subgraph 
     stream->first = (int)network->layers.count;
     NPUC_TRY(add_layers(network, &program, &from, err));
     stream->end = (int)network->layers.count;
-    if (NPUC_PUSH(arena, &network->layers) == NULL)
+    if (!add_pause(network))
         return npuc_out_of_memory(err);
     return npuc_npu_tune(network, *stream, out_failed, err);
 }

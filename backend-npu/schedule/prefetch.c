@@ -2,20 +2,17 @@
  * the buffers allow. A DMA that cannot start holds up all commands behind it, so one is issued early only if
  * those before it will have ended by the time that the next step is due. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "backend-npu/schedule/costs.h"
-#include "backend-npu/schedule/schedule.h"
+#include "backend-npu/schedule/gaps.h"
 #include "base/checked.h"
+
+enum {
+    STEPS_BETWEEN_SWEEPS = 16
+};
 
 /* The clock is rough, and the next step's commands take time too. */
 static const double trusted_share = 0.9, command_cycles = 200;
-
-/* Bytes of SRAM, and the steps that use them. */
-typedef struct tenant {
-    int64_t begin, end;
-    npuc_npu_step_range steps;
-} tenant;
 
 typedef struct queue {
     npuc_npu_transfer *const *next, *const *end;
@@ -23,9 +20,7 @@ typedef struct queue {
 
 typedef struct prefetcher {
     npuc_npu_schedule *schedule;
-    int64_t sram_bytes;
-    tenant *tenants; /* by address */
-    size_t tenant_count;
+    npuc_npu_gaps gaps;
     queue tables, fetches;
 
     npuc_npu_step_range steps;       /* of the stream */
@@ -34,34 +29,6 @@ typedef struct prefetcher {
     double dma_end;
     bool out_of_memory;
 } prefetcher;
-
-static void add_tenant(prefetcher *p, tenant added)
-{
-    size_t at = p->tenant_count++;
-    for (; at > 0 && p->tenants[at - 1].begin > added.begin; at--)
-        p->tenants[at] = p->tenants[at - 1];
-    p->tenants[at] = added;
-}
-
-/* The lowest address at which a transfer's bytes are free from `first_step` to its last; -1 if there is none.
- */
-static int64_t find_gap(const prefetcher *p, const npuc_npu_transfer *transfer, size_t first_step)
-{
-    int64_t offset = 0, size = transfer->dma.source.size;
-    for (const tenant *at = p->tenants; at < p->tenants + p->tenant_count && at->begin < offset + size; at++)
-        if (at->steps.first <= transfer->last_step && at->steps.end > first_step)
-            offset = npuc_max(offset, at->end);
-    return offset + size <= p->sram_bytes ? offset : -1;
-}
-
-static void forget_past_tenants(prefetcher *p)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < p->tenant_count; i++)
-        if (p->tenants[i].steps.end >= p->step)
-            p->tenants[kept++] = p->tenants[i];
-    p->tenant_count = kept;
-}
 
 /* When a transfer would end, if it ran beside the step that was issued last, or after it. */
 static double end_of(const prefetcher *p, const npuc_npu_transfer *transfer, bool is_beside)
@@ -87,7 +54,7 @@ static void issue_fetch(prefetcher *p, npuc_npu_transfer *transfer, int64_t offs
     uint64_t *used = &p->schedule->memory_bytes[npuc_npu_memory_of(to->region)];
     to->offset = offset;
     *used = (uint64_t)npuc_max((int64_t)*used, offset + to->size);
-    add_tenant(p, (tenant){offset, offset + to->size, {0, transfer->last_step + 1}});
+    npuc_npu_gaps_take(&p->gaps, transfer);
     issue(p, transfer, is_beside);
 }
 
@@ -114,7 +81,7 @@ static bool share_lasting_copy(prefetcher *p, npuc_npu_transfer *transfer)
     if (lasting == NULL)
         return false;
     if (!lasting->is_issued) {
-        int64_t offset = find_gap(p, lasting, running_step(p));
+        int64_t offset = npuc_npu_gaps_find(&p->gaps, lasting, running_step(p));
         p->schedule->lacked_room |= offset < 0;
         if (offset < 0)
             return false;
@@ -130,9 +97,10 @@ static bool share_lasting_copy(prefetcher *p, npuc_npu_transfer *transfer)
 static void settle_due_fetch(prefetcher *p, npuc_npu_transfer *transfer)
 {
     const npuc_npu_step *step = &p->schedule->steps.items[p->step];
-    int64_t offset = p->schedule->network->is_safe ? -1 : find_gap(p, transfer, running_step(p));
+    int64_t offset =
+        p->schedule->network->is_safe ? -1 : npuc_npu_gaps_find(&p->gaps, transfer, running_step(p));
     bool is_beside = offset >= 0;
-    offset = is_beside ? offset : find_gap(p, transfer, p->step);
+    offset = is_beside ? offset : npuc_npu_gaps_find(&p->gaps, transfer, p->step);
     p->schedule->lacked_room |= !is_beside;
     if (offset < 0)
         return;
@@ -198,7 +166,7 @@ static void work_ahead(prefetcher *p)
             break;
         if (share_lasting_copy(p, transfer))
             continue;
-        int64_t offset = find_gap(p, transfer, running_step(p));
+        int64_t offset = npuc_npu_gaps_find(&p->gaps, transfer, running_step(p));
         p->schedule->lacked_room |= offset < 0;
         if (offset < 0)
             break;
@@ -226,37 +194,12 @@ static void run_step(prefetcher *p)
         p->dma_end += fmin(cost.external_cycles, p->dma_end - p->kernel_start);
 }
 
-static int compare_tenants(const void *left, const void *right)
-{
-    const tenant *a = left, *b = right;
-    return (a->begin > b->begin) - (a->begin < b->begin);
-}
-
-static void add_buffers(prefetcher *p)
-{
-    const npuc_npu_schedule *schedule = p->schedule;
-    for (size_t i = 0; i < schedule->network->buffers.count; i++) {
-        const npuc_npu_buffer *buffer = schedule->network->buffers.items[i];
-        const npuc_npu_home *home = &schedule->homes[i];
-        if (home->region == npuc_npu_sram_region(schedule->network))
-            p->tenants[p->tenant_count++] = (tenant){
-                home->offset,
-                home->offset + npuc_npu_home_bytes(buffer, home),
-                {schedule->layer_steps[buffer->first].first, schedule->layer_steps[buffer->last].end}};
-    }
-    qsort(p->tenants, p->tenant_count, sizeof *p->tenants, compare_tenants);
-}
-
 npuc_status npuc_npu_issue_transfers(npuc_npu_schedule *schedule, int64_t sram_bytes, npuc_error *err)
 {
-    prefetcher p = {
-        schedule, sram_bytes,
-        NPUC_NEW(schedule->arena, tenant, schedule->network->buffers.count + schedule->wanted.count)};
-    if (p.tenants == NULL)
-        return npuc_out_of_memory(err);
+    prefetcher p = {schedule};
+    NPUC_TRY(npuc_npu_gaps_start(schedule, sram_bytes, &p.gaps, err));
     if (schedule->wanted.count > 0)
         p.fetches = (queue){schedule->wanted.items, schedule->wanted.items + schedule->wanted.count};
-    add_buffers(&p);
     for (size_t stream = 0; stream < schedule->network->streams.count; stream++) {
         npuc_npu_transfer_list loads = {0};
         p.steps = npuc_npu_stream_steps(schedule, stream);
@@ -265,8 +208,8 @@ npuc_status npuc_npu_issue_transfers(npuc_npu_schedule *schedule, int64_t sram_b
         p.kernel_start = p.dma_end = p.kernel_end;
         for (p.step = p.steps.first; p.step < p.steps.end; p.step++) {
             run_step(&p);
-            if (p.step % 16 == 0)
-                forget_past_tenants(&p);
+            if (p.step % STEPS_BETWEEN_SWEEPS == 0)
+                npuc_npu_gaps_advance(&p.gaps, p.step);
         }
     }
     return p.out_of_memory ? npuc_out_of_memory(err) : NPUC_OK;

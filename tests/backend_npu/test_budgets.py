@@ -5,10 +5,14 @@ NPUC_SCHEDULE_SEEDS sets how many random networks are tried.
 
 import os
 
+import numpy as np
 import pytest
 from backend_npu.topologies import Topology
 
 from bench.vela import CONFIGURATIONS
+from support import corpus_files
+from support.commands import compile_report, run_once
+from support.onnx_models import random_array
 from support.schedules import Subject, layers_of
 from support.vocabulary import unproved_signatures
 
@@ -60,5 +64,18 @@ def test_so_do_networks_that_the_cpu_cuts_up(tmp_path, seed):
     base = ["ethos-u55-128", "ethos-u65-256"][seed // 12 % 2]
     target.write_text(f'<target format="1" name="board" extends="{base}"><cpu name="host"/></target>')
     subject = Subject(tmp_path, topology.model, topology.outputs, target)
-    convolutions = [node.name for node in topology.model.nodes if node.op_type == "Conv"]
-    assert_keeps_promises(subject, topology.rng, 2, "--on-cpu", convolutions[len(convolutions) // 2])
+    layers = [node.name for node in topology.model.nodes if not node.op_type.endswith("Linear")]
+    assert_keeps_promises(subject, topology.rng, 2, "--on-cpu", layers[len(layers) // 2])
+
+
+@pytest.mark.release_only
+@pytest.mark.parametrize("path", corpus_files("tflite/*.tflite"))
+def test_real_networks_give_the_same_bits_in_the_least_sram_and_with_fast_memory(tmp_path, path):
+    artifact, rng = tmp_path / "model.npuc", np.random.default_rng(0)
+    report = compile_report(path, "--safe-schedule", "-o", artifact, target="ethos-u55-128")
+    samples = [random_array(rng, port["shape"], port["type"]) for port in report["inputs"]]
+    expected = run_once(tmp_path, artifact, samples)
+    for target, *options in (["ethos-u55-128", "--optimize", "size"], ["ethos-u65-256", "--sram", "64K"]):
+        compile_report(path, *options, "-o", artifact, target=target)
+        for result, wanted in zip(run_once(tmp_path, artifact, samples), expected, strict=True):
+            np.testing.assert_array_equal(result, wanted)

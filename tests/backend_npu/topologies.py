@@ -19,8 +19,17 @@ class Topology:
         ]
         self.tensors = [(self.model.source(shape), tuple(shape))]
         self.unread = []
-        moves = [self.convolve] * 4 + [self.residual] * 2
+        moves = [self.convolve] * 6 + [self.residual] * 3
         moves += [self.pool, self.activate, self.join, self.join, self.cut, self.enlarge, self.gate]
+        moves += [
+            self.grouped,
+            self.dilated,
+            self.deconvolve,
+            self.pad,
+            self.flip,
+            self.normalize,
+            self.offset,
+        ]
         for _ in range(self.rng.integers(5, 12)):
             x, shape = self.tensors[-self.pick(1, 1, 1, 1, 2, 3) % len(self.tensors)]
             y = self.pick(*moves)(x, shape)
@@ -84,3 +93,33 @@ class Topology:
     def gate(self, x, shape):
         m = self.model
         return m.rounded(m.node("Mul", x, m.rounded(m.node("GlobalAveragePool", x))))
+
+    def grouped(self, x, shape):
+        return self.same_size(x, 64, group=2 - shape[1] % 2)
+
+    def dilated(self, x, shape):
+        """Beyond the hardware's dilation, so that its operations skip rows."""
+        return self.model.rounded(self.model.conv(x, 16, 3, dilations=[3, 1], pads=[3, 1, 3, 1]))
+
+    def deconvolve(self, x, shape):
+        if shape[2] * shape[3] > 300:
+            return self.convolve(x, shape)
+        m = self.model
+        weights = m.weights([shape[1], 16, 2, 2], magnitude=shape[1] ** -0.5)
+        return m.rounded(m.node("ConvTranspose", x, weights, strides=[2, 2]))
+
+    def pad(self, x, shape):
+        m = self.model
+        return m.dequantize(m.like(m.node("Pad", x, [0, 0, 2, 0, 0, 8, 1, 1]), x))
+
+    def flip(self, x, shape):
+        m = self.model
+        return m.dequantize(m.like(m.node("Transpose", x, perm=[0, 1, 3, 2]), x))
+
+    def normalize(self, x, shape):
+        return self.model.rounded(self.model.node("Softmax", x, axis=1))
+
+    def offset(self, x, shape):
+        """A constant that has rows of its own, or one for each channel."""
+        constant = self.model.fixed([1, shape[1], self.pick(1, shape[2]), 1], self.model.scales[x])
+        return self.model.rounded(self.model.node("Add", x, constant))
