@@ -49,13 +49,15 @@ typedef struct npuc_stored {
 } npuc_stored;
 
 NPUC_MUST_USE npuc_status npuc_stored_open(const char *path, npuc_stored *out_stored, npuc_error *err);
+NPUC_MUST_USE npuc_status npuc_stored_copy(npuc_bytes artifact, npuc_stored *out_stored, npuc_error *err);
 void npuc_stored_close(npuc_stored *stored);
 
 /* On a hit, fills `out_stored` and returns true. Whatever else happens is a miss, explained in `reason`. */
 bool npuc_cache_find(const npuc_cache_entry *entry, npuc_stored *out_stored, npuc_buffer *reason);
 
 typedef struct npuc_cache_files {
-    npuc_bytes artifact; /* empty after a hit, when only the texts are written again */
+    npuc_bytes artifact;
+    bool is_new; /* otherwise the artifact is written only if it has gone since it was found */
     npuc_bytes report, summary;
     npuc_bytes imported_ir, final_ir; /* may be empty */
     const npuc_vitis_files *vitis;    /* NULL unless the config is Vitis AI's */
@@ -65,7 +67,8 @@ NPUC_MUST_USE npuc_status npuc_cache_store(const npuc_cache_entry *entry, const 
                                            npuc_error *err);
 
 /* Waits for the folder's lock, which ends with the process at the latest, and removes the temporary files of
- * killed writers. Returns what to give to unlock. On a file system without locks it does nothing. */
+ * killed writers. Returns what to give to unlock, which is negative if the folder has gone or cannot be
+ * opened. On a file system without locks it only opens the folder. */
 int npuc_cache_lock(const char *folder);
 void npuc_cache_unlock(int lock);
 

@@ -64,18 +64,34 @@ npuc_status npuc_cache_locate(npuc_arena *arena, const char *cache_folder, const
     return NPUC_OK;
 }
 
-npuc_status npuc_stored_open(const char *path, npuc_stored *out_stored, npuc_error *err)
+/* Takes over the model, whether or not it succeeds. */
+static npuc_status add_report(npuc_model *model, npuc_stored *out_stored, npuc_error *err)
 {
-    npuc_stored stored = {0};
-    NPUC_TRY(npuc_model_open_file(path, &stored.model, err));
+    npuc_stored stored = {model};
     if (npuc_json_parse("its report", npuc_model_artifact(stored.model)->report, &stored.report, err) !=
         NPUC_OK) {
         npuc_stored_close(&stored);
-        npuc_error_prefix(err, "%s", path);
         return err->status = NPUC_BAD_ARTIFACT;
     }
     *out_stored = stored;
     return NPUC_OK;
+}
+
+npuc_status npuc_stored_open(const char *path, npuc_stored *out_stored, npuc_error *err)
+{
+    npuc_model *model;
+    NPUC_TRY(npuc_model_open_file(path, &model, err));
+    if (add_report(model, out_stored, err) == NPUC_OK)
+        return NPUC_OK;
+    npuc_error_prefix(err, "%s", path);
+    return NPUC_BAD_ARTIFACT;
+}
+
+npuc_status npuc_stored_copy(npuc_bytes artifact, npuc_stored *out_stored, npuc_error *err)
+{
+    npuc_model *model;
+    NPUC_TRY(npuc_model_open_parts(&artifact, 1, &model, err));
+    return add_report(model, out_stored, err);
 }
 
 void npuc_stored_close(npuc_stored *stored)
@@ -143,7 +159,10 @@ bool npuc_cache_find(const npuc_cache_entry *entry, npuc_stored *out_stored, npu
     npuc_error err;
     npuc_stored stored;
     if (npuc_stored_open(entry->artifact_path, &stored, &err) != NPUC_OK) {
-        npuc_buffer_printf(reason, "the cached artifact is damaged or unreadable: %s", err.message);
+        if (npuc_path_exists(entry->artifact_path))
+            npuc_buffer_printf(reason, "the cached artifact is damaged or unreadable: %s", err.message);
+        else
+            npuc_buffer_printf(reason, "the cached artifact has just been pruned");
         return false;
     }
     npuc_identity identity = npuc_identity_read(stored.report);

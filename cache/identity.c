@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "formats/sha256.h"
 
 enum {
     KEY_DIGITS = 32,
@@ -57,12 +56,22 @@ static npuc_bytes fact_bytes(const npuc_identity *identity, int fact)
     return (npuc_bytes){(const uint8_t *)identity->facts[fact], strlen(identity->facts[fact])};
 }
 
+static npuc_digest digest_facts_before(const npuc_identity *identity, int end)
+{
+    npuc_bytes parts[NPUC_FACT_COUNT];
+    for (int i = 0; i < end; i++)
+        parts[i] = fact_bytes(identity, i);
+    return npuc_sha256_parts(parts, (size_t)end);
+}
+
+npuc_digest npuc_identity_digest(const npuc_identity *identity)
+{
+    return digest_facts_before(identity, NPUC_FACT_COUNT);
+}
+
 const char *npuc_identity_key(npuc_arena *arena, const npuc_identity *identity)
 {
-    npuc_bytes parts[NPUC_FACT_SHAPES];
-    for (int i = 0; i < NPUC_FACT_SHAPES; i++)
-        parts[i] = fact_bytes(identity, i);
-    return npuc_arena_copy(arena, npuc_sha256_parts(parts, NPUC_COUNT(parts)).hex, KEY_DIGITS);
+    return npuc_arena_copy(arena, digest_facts_before(identity, NPUC_FACT_SHAPES).hex, KEY_DIGITS);
 }
 
 const char *npuc_identity_variant(npuc_arena *arena, const npuc_identity *identity)

@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "formats/json.h"
+#include "formats/sha256.h"
 
 typedef enum npuc_fact {
     NPUC_FACT_WEIGHTS,
@@ -45,6 +46,9 @@ npuc_identity npuc_identity_read(const cJSON *report);
  * without their extension. NULL when memory runs out. */
 const char *npuc_identity_key(npuc_arena *arena, const npuc_identity *identity);
 const char *npuc_identity_variant(npuc_arena *arena, const npuc_identity *identity);
+
+/* Of every fact. It is the variant's key in a remote cache. */
+npuc_digest npuc_identity_digest(const npuc_identity *identity);
 
 /* Whether a file's name is a variant's name followed by `extension`. Other files are the user's. */
 bool npuc_is_variant_file(const char *name, const char *extension);

@@ -1,6 +1,7 @@
 #include "cache/inventory.h"
 
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,7 +25,8 @@ static bool measure(npuc_arena *arena, npuc_cache_item *item)
         if (stat(path, &facts) != 0)
             continue;
         item->size_bytes += (uint64_t)facts.st_size;
-        item->last_used = facts.st_mtime > item->last_used ? facts.st_mtime : item->last_used;
+        item->last_used =
+            fmax(item->last_used, (double)facts.st_mtim.tv_sec + (double)facts.st_mtim.tv_nsec / 1e9);
     }
     return true;
 }
@@ -68,7 +70,9 @@ static npuc_status list_entry(npuc_arena *arena, const char *key, const char *fo
 {
     npuc_cache_items *items = user;
     npuc_names names;
-    NPUC_TRY(npuc_folder_list(arena, folder, &names, err));
+    /* Another prune may just have removed the folder. */
+    if (npuc_folder_list(arena, folder, &names, err) != NPUC_OK)
+        return err->status == NPUC_IO_ERROR && errno == ENOENT ? NPUC_OK : err->status;
     for (size_t i = 0; i < names.count; i++) {
         if (!npuc_is_variant_file(names.items[i], NPUC_ARTIFACT_EXTENSION))
             continue;
@@ -107,8 +111,11 @@ static npuc_status remove_file(const char *path, npuc_error *err)
 static npuc_status remove_variant(npuc_arena *arena, const npuc_cache_item *item, npuc_error *err)
 {
     static const char *const texts[] = {NPUC_REPORT_FILE, NPUC_SUMMARY_FILE};
-    for (size_t i = 0; npuc_variant_extensions[i] != NULL; i++)
-        NPUC_TRY(remove_file(sibling(arena, item->path, npuc_variant_extensions[i]), err));
+    /* The artifact goes last, because it is what the next prune would find if this one were killed. */
+    for (const char *const *extension = npuc_variant_extensions; *extension != NULL; extension++)
+        if (strcmp(*extension, NPUC_ARTIFACT_EXTENSION) != 0)
+            NPUC_TRY(remove_file(sibling(arena, item->path, *extension), err));
+    NPUC_TRY(remove_file(item->path, err));
     npuc_cache_items left = {0};
     NPUC_TRY(list_entry(arena, item->key, item->folder, &left, err));
     if (left.count > 0)
@@ -120,11 +127,15 @@ static npuc_status remove_variant(npuc_arena *arena, const npuc_cache_item *item
     return NPUC_OK;
 }
 
-npuc_status npuc_cache_remove(const npuc_cache_item *item, npuc_error *err)
+npuc_status npuc_cache_remove(const npuc_cache_item *item, bool *out_removed, npuc_error *err)
 {
     npuc_arena arena = {0};
     int lock = npuc_cache_lock(item->folder);
-    npuc_status status = remove_variant(&arena, item, err);
+    npuc_cache_item now = {.path = item->path};
+    npuc_status status = measure(&arena, &now) ? NPUC_OK : npuc_out_of_memory(err);
+    *out_removed = lock >= 0 && npuc_path_exists(item->path) && now.last_used <= item->last_used;
+    if (status == NPUC_OK && *out_removed)
+        status = remove_variant(&arena, item, err);
     npuc_cache_unlock(lock);
     npuc_arena_release(&arena);
     return status;

@@ -3,15 +3,13 @@
 #ifndef NPUC_CACHE_INVENTORY_H
 #define NPUC_CACHE_INVENTORY_H
 
-#include <time.h>
-
 #include "cache/entry.h"
 
 typedef struct npuc_cache_item {
     const char *key, *folder;
     const char *path;    /* of the artifact */
     uint64_t size_bytes; /* with its report and summary */
-    time_t last_used;
+    double last_used;    /* in seconds since 1970 */
     /* From the stored report; empty if that is gone. */
     const char *model, *target, *cpu, *shapes, *revision;
 } npuc_cache_item;
@@ -25,8 +23,9 @@ NPUC_MUST_USE npuc_status npuc_cache_list(npuc_arena *arena, const char *cache_f
 /* Reads the whole artifact, and fails with the cause if it is damaged. */
 NPUC_MUST_USE npuc_status npuc_cache_verify(const npuc_cache_item *item, npuc_error *err);
 
-/* Removes a variant; with the last one go the entry's own texts, and its folder if nothing else is in it. */
-NPUC_MUST_USE npuc_status npuc_cache_remove(const npuc_cache_item *item, npuc_error *err);
+/* Removes a variant; with the last one go the entry's own texts, and its folder if nothing else is in it.
+ * One that a job has used or replaced since it was listed stays. */
+NPUC_MUST_USE npuc_status npuc_cache_remove(const npuc_cache_item *item, bool *out_removed, npuc_error *err);
 
 /* Removes what killed writers left in any entry. */
 NPUC_MUST_USE npuc_status npuc_cache_sweep(const char *cache_folder, npuc_error *err);

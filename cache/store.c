@@ -4,11 +4,17 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "cache/entry.h"
+
+enum {
+    MAX_ATTEMPTS = 100,
+    COMPARED_BYTES = 256, /* An artifact's checksum lies within them. */
+};
 
 const char *const npuc_variant_extensions[] = {NPUC_ARTIFACT_EXTENSION, NPUC_REPORT_EXTENSION,
                                                NPUC_SUMMARY_EXTENSION,  NPUC_IMPORTED_IR_EXTENSION,
@@ -27,18 +33,30 @@ static void remove_temporaries(const char *folder, int descriptor)
     npuc_arena_release(&arena);
 }
 
+static bool is_still_at(const char *path, int descriptor)
+{
+    struct stat held, named;
+    return fstat(descriptor, &held) == 0 && stat(path, &named) == 0 && held.st_dev == named.st_dev &&
+           held.st_ino == named.st_ino;
+}
+
 int npuc_cache_lock(const char *folder)
 {
-    int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (descriptor < 0)
-        return -1;
-    int result;
-    do
-        result = flock(descriptor, LOCK_EX);
-    while (result != 0 && errno == EINTR);
-    if (result == 0)
-        remove_temporaries(folder, descriptor);
-    return descriptor;
+    for (int descriptor; (descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) >= 0;) {
+        int result;
+        do
+            result = flock(descriptor, LOCK_EX);
+        while (result != 0 && errno == EINTR);
+        if (result != 0)
+            return descriptor;
+        /* `cache prune` may have removed the folder during the wait, and then this lock keeps nobody out. */
+        if (is_still_at(folder, descriptor)) {
+            remove_temporaries(folder, descriptor);
+            return descriptor;
+        }
+        close(descriptor);
+    }
+    return -1;
 }
 
 void npuc_cache_unlock(int lock)
@@ -81,12 +99,24 @@ static npuc_status write_labelled(npuc_arena *arena, const char *folder, const n
     return npuc_vitis_files_write(arena, folder, files->vitis, err);
 }
 
+/* Since a hit was found, it may have been pruned or replaced, and the texts must not describe what is not
+ * there. */
+static bool holds(const char *path, npuc_bytes artifact)
+{
+    uint8_t start[COMPARED_BYTES];
+    size_t size = artifact.size < sizeof start ? artifact.size : sizeof start;
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    bool is_same = read(descriptor, start, size) == (ssize_t)size && memcmp(start, artifact.data, size) == 0;
+    close(descriptor);
+    return is_same;
+}
+
 static npuc_status write_files(npuc_arena *arena, const npuc_cache_entry *entry,
                                const npuc_cache_files *files, npuc_error *err)
 {
-    /* `cache prune` may have removed the folder while this writer waited for the lock. */
-    NPUC_TRY(npuc_folder_create(entry->folder, err));
-    bool is_new = files->artifact.size > 0;
+    bool is_new = files->is_new || !holds(entry->artifact_path, files->artifact);
     if (is_new)
         NPUC_TRY(npuc_file_write(entry->artifact_path, files->artifact, err));
     NPUC_TRY(write_named(arena, entry->variant, NPUC_REPORT_EXTENSION, files->report, err));
@@ -97,11 +127,23 @@ static npuc_status write_files(npuc_arena *arena, const npuc_cache_entry *entry,
     return write_labelled(arena, entry->folder, files, err);
 }
 
+/* Until the lock is held, `cache prune` can remove the folder again at any step. */
+static npuc_status create_and_lock(const char *folder, int *out_lock, npuc_error *err)
+{
+    npuc_status status = NPUC_IO_ERROR;
+    for (int attempt = 0; attempt < MAX_ATTEMPTS && status != NPUC_OK; attempt++) {
+        status = npuc_folder_create(folder, err);
+        if (status == NPUC_OK && (*out_lock = npuc_cache_lock(folder)) < 0)
+            status = npuc_fail_errno(err, folder, "open");
+    }
+    return status;
+}
+
 npuc_status npuc_cache_store(const npuc_cache_entry *entry, const npuc_cache_files *files, npuc_error *err)
 {
-    NPUC_TRY(npuc_folder_create(entry->folder, err));
+    int lock = -1;
+    NPUC_TRY(create_and_lock(entry->folder, &lock, err));
     npuc_arena arena = {0};
-    int lock = npuc_cache_lock(entry->folder);
     npuc_status status = write_files(&arena, entry, files, err);
     npuc_cache_unlock(lock);
     npuc_arena_release(&arena);

@@ -12,4 +12,8 @@ typedef struct npuc_digest {
  */
 npuc_digest npuc_sha256_parts(const npuc_bytes *parts, size_t part_count);
 
+/* The plain digest, and its keyed form of RFC 2104. */
+npuc_digest npuc_sha256(npuc_bytes bytes);
+npuc_digest npuc_hmac_sha256(npuc_bytes key, npuc_bytes message);
+
 #endif

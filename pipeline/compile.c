@@ -16,13 +16,21 @@
 typedef struct lookup {
     npuc_identity identity;
     npuc_cache_entry entry; /* zeroed if the cache is off */
-    bool hit;
+    bool hit, is_remote;
     npuc_buffer reason;
 } lookup;
 
 const char *npuc_version(void)
 {
     return NPUC_VERSION;
+}
+
+static void look_up_remotely(npuc_job *job, lookup *l, npuc_stored *stored)
+{
+    l->hit = l->is_remote = npuc_remote_fetch(&job->remote, &l->identity, stored, &l->reason);
+    if (l->hit)
+        npuc_buffer_release(&l->reason);
+    npuc_job_lap(job, "remote-cache");
 }
 
 static npuc_status look_up(npuc_job *job, lookup *l, npuc_stored *stored, npuc_error *err)
@@ -41,6 +49,8 @@ static npuc_status look_up(npuc_job *job, lookup *l, npuc_stored *stored, npuc_e
     else
         l->hit = npuc_cache_find(&l->entry, stored, &l->reason);
     npuc_job_lap(job, "cache-lookup");
+    if (!l->hit && !options->recompile && options->remote.url.base != NULL)
+        look_up_remotely(job, l, stored);
     if (l->hit || !options->require_cache_hit)
         return NPUC_OK;
     npuc_error_set(err, NPUC_GATE_MISSED, "%s: a cache hit is required, but %s is a miss: %s", job->path,
@@ -49,13 +59,16 @@ static npuc_status look_up(npuc_job *job, lookup *l, npuc_stored *stored, npuc_e
                            l->identity.facts[NPUC_FACT_CPU]);
 }
 
-static void write_cache(lookup *l, npuc_json_place cache)
+static void write_cache(const npuc_job *job, lookup *l, npuc_json_place cache)
 {
-    npuc_json_add_text(cache, "status", l->entry.key == NULL ? "off" : l->hit ? "hit" : "miss");
+    const char *found = l->is_remote ? "remote-hit" : "hit";
+    npuc_json_add_text(cache, "status", l->entry.key == NULL ? "off" : l->hit ? found : "miss");
     npuc_json_add_text(cache, "reason", l->reason.size == 0 ? NULL : npuc_buffer_text(&l->reason));
     npuc_json_add_text(cache, "key", l->entry.key);
     npuc_json_add_text(cache, "path", l->entry.folder);
     npuc_json_add_text(cache, "artifact", l->entry.artifact_path);
+    if (l->entry.key != NULL)
+        npuc_remote_report(&job->options->remote, &job->remote.counts, cache);
 }
 
 /* Adds to the stored report what is true only of this compile, and makes the two texts. */
@@ -65,7 +78,7 @@ static npuc_status describe(const npuc_job *job, lookup *l, npuc_compilation *co
     npuc_json_place report = {compilation->stored.report, &failed};
     npuc_json_add_text((npuc_json_place){npuc_json_at(report.item, "model"), &failed}, "path", job->path);
     npuc_json_add_bool(report, "target_is_default", job->settings.target_is_default);
-    write_cache(l, npuc_json_add_object(report, "cache"));
+    write_cache(job, l, npuc_json_add_object(report, "cache"));
     npuc_json_place times = npuc_json_add_object(report, "time_ms");
     for (size_t i = 0; i < job->timings.count; i++)
         npuc_json_add_number(times, job->timings.items[i].name, round(job->timings.items[i].ms * 1e3) / 1e3);
@@ -92,7 +105,8 @@ static npuc_status write_entry(npuc_job *job, const lookup *l, const npuc_compil
         npuc_job_print_graph(job->graph, &final);
     }
     const npuc_cache_files files = {
-        .artifact = l->hit ? (npuc_bytes){0} : npuc_model_artifact(compilation->stored.model)->file,
+        .artifact = npuc_model_artifact(compilation->stored.model)->file,
+        .is_new = !l->hit || l->is_remote,
         .report = npuc_buffer_bytes(&compilation->report),
         .summary = npuc_buffer_bytes(&compilation->summary),
         .imported_ir = npuc_buffer_bytes(&imported),
@@ -122,7 +136,7 @@ static void store(npuc_job *job, const lookup *l, npuc_compilation *compilation)
 {
     /* A read-only cache is a normal thing to hit. */
     npuc_error err;
-    compilation->is_cached = write_entry(job, l, compilation, &err) == NPUC_OK || l->hit;
+    compilation->is_cached = write_entry(job, l, compilation, &err) == NPUC_OK || (l->hit && !l->is_remote);
     if (!compilation->is_cached)
         npuc_log_write(&job->options->log, NPUC_WARNING, "the result is not cached: %s", err.message);
 }
@@ -144,6 +158,10 @@ static npuc_status find_or_build(npuc_job *job, npuc_cpu_level level, bool is_fi
             npuc_json_parse("the report", npuc_model_artifact(stored->model)->report, &stored->report, err));
     } else if (owes_dumps(job, l)) {
         NPUC_TRY(npuc_job_prepare(job, err));
+    }
+    if (l->entry.key != NULL && !l->is_remote && job->options->remote.url.base != NULL) {
+        npuc_remote_offer(&job->remote, &l->identity, npuc_model_artifact(stored->model)->file, !l->hit);
+        npuc_job_lap(job, "remote-cache");
     }
     NPUC_TRY(describe(job, l, compilation, err));
     if (l->entry.key != NULL)

@@ -45,8 +45,7 @@ const cJSON *npuc_config_member(const cJSON *object, const char *key)
     return NULL;
 }
 
-/* JSON has no comments, so people write them as keys. */
-static bool is_remark(const char *key)
+bool npuc_config_is_remark(const char *key)
 {
     return (key[0] != '\0' && strchr("$#/", key[0]) != NULL) || npuc_same_key(key, "comment") ||
            npuc_same_key(key, "description");
@@ -80,7 +79,7 @@ npuc_status npuc_config_check_keys(const npuc_config_reader *reader, const cJSON
     if (!cJSON_IsObject(object))
         return npuc_config_expected(reader, object, "an object");
     NPUC_EACH_JSON (item, object) {
-        if (is_remark(item->string))
+        if (npuc_config_is_remark(item->string))
             continue;
         const cJSON *first = npuc_config_member(object, item->string);
         if (first != NULL && first != item && !cJSON_IsNull(item)) {

@@ -20,6 +20,9 @@ npuc_status npuc_config_expected(const npuc_config_reader *reader, const cJSON *
 /* The member with this key in any spelling; NULL if there is none, or it is null. */
 const cJSON *npuc_config_member(const cJSON *object, const char *key);
 
+/* JSON has no comments, so people write them as keys. */
+bool npuc_config_is_remark(const char *key);
+
 /* Requires an object without repeated keys, and warns of each key that is not in the NULL-terminated list. */
 NPUC_MUST_USE npuc_status npuc_config_check_keys(const npuc_config_reader *reader, const cJSON *object,
                                                  const char *const *known);

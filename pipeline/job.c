@@ -38,6 +38,7 @@ npuc_status npuc_job_open(const char *path, const npuc_options *options, npuc_jo
 {
     npuc_job *job = out_job;
     *job = (npuc_job){.path = path, .options = options, .lap_start_ms = npuc_clock_ms()};
+    job->remote = (npuc_remote){&options->remote, &options->log};
     NPUC_TRY(npuc_reader_open(path, &job->reader, err));
     NPUC_TRY(npuc_settings_resolve(options, &job->settings, err));
     return bind(job, options->shapes.items, options->shapes.count, err);
@@ -47,6 +48,7 @@ npuc_status npuc_job_adopt(const char *path, npuc_onnx *onnx, const npuc_options
                            npuc_error *err)
 {
     *out_job = (npuc_job){.path = path, .options = options, .reader = {&npuc_format_onnx, onnx}};
+    out_job->remote = (npuc_remote){&options->remote, &options->log};
     return npuc_settings_resolve(options, &out_job->settings, err);
 }
 
@@ -70,6 +72,7 @@ void npuc_job_close(npuc_job *job)
 {
     npuc_job_drop_graphs(job);
     npuc_reader_close(&job->reader);
+    npuc_remote_close(&job->remote);
     npuc_settings_release(&job->settings);
     npuc_arena_release(&job->arena);
 }

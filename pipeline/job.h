@@ -17,6 +17,7 @@ typedef struct npuc_job {
     const npuc_options *options;
     npuc_settings settings;
     npuc_reader reader;
+    npuc_remote remote;
     npuc_bound_inputs inputs;
     npuc_identity identity;         /* but for the CPU, which each build has its own of */
     npuc_graph *imported, *graph;   /* before and after the passes; NULL until prepared */

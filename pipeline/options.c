@@ -28,6 +28,13 @@ static const npuc_option_info infos[NPUC_OPTION_COUNT] = {
     [NPUC_OPTION_CACHE_KEY] = {"cache-key", "KEY", "the entry's folder (default: a hash of the inputs)"},
     [NPUC_OPTION_NO_CACHE] = {"no-cache", NULL, "neither read nor write the cache"},
     [NPUC_OPTION_REQUIRE_CACHE_HIT] = {"require-cache-hit", NULL, "fail instead of compiling"},
+    [NPUC_OPTION_REMOTE_CACHE] =
+        {"remote-cache", "URL", "also use this HTTP cache, with $NPUC_REMOTE_TOKEN and $NPUC_REMOTE_SECRET"},
+    [NPUC_OPTION_REMOTE_READ_ONLY] = {"remote-read-only", NULL, "upload nothing to it"},
+    [NPUC_OPTION_REMOTE_CA_FILE] = {"remote-ca-file", "FILE.pem",
+                                    "the authority that signed its certificate"},
+    [NPUC_OPTION_REMOTE_TIMEOUT] = {"remote-timeout", "SECONDS", "how long it may stall (default: 5)"},
+    [NPUC_OPTION_REMOTE_MAX_SIZE] = {"remote-max-size", "BYTES", "the largest entry to move (default: 1G)"},
     [NPUC_OPTION_DUMP_IR] = {"dump-ir", "DIR", "write the graph as imported and after each pass"},
 };
 
@@ -190,6 +197,32 @@ static npuc_status add_on_cpu(npuc_options *options, const char *value, npuc_err
     return NPUC_OK;
 }
 
+static npuc_status assign_remote(npuc_options *options, npuc_option option, const char *value,
+                                 npuc_error *err)
+{
+    npuc_remote_options *remote = &options->remote;
+    double seconds;
+    uint64_t bytes;
+    switch (option) {
+    case NPUC_OPTION_REMOTE_CACHE:
+        return npuc_url_parse(&options->arena, value, &remote->url, err);
+    case NPUC_OPTION_REMOTE_READ_ONLY:
+        return set_switch(&remote->is_read_only, value, err);
+    case NPUC_OPTION_REMOTE_CA_FILE:
+        return set_text(options, &remote->ca_file, value, err);
+    case NPUC_OPTION_REMOTE_TIMEOUT:
+        if (!npuc_parse_real(value, &seconds) || seconds <= 0 || seconds > 3600)
+            return fail_value(err, "seconds, above 0 and up to 3600", value);
+        remote->timeout_seconds = seconds;
+        return NPUC_OK;
+    default:
+        if (!npuc_parse_size(value, &bytes) || bytes == 0)
+            return fail_value(err, "bytes, such as 500M", value);
+        remote->max_bytes = bytes;
+        return NPUC_OK;
+    }
+}
+
 static npuc_status assign(npuc_options *options, npuc_option option, const char *value, npuc_error *err)
 {
     switch (option) {
@@ -232,8 +265,10 @@ static npuc_status assign(npuc_options *options, npuc_option option, const char 
         return set_switch(&options->no_cache, value, err);
     case NPUC_OPTION_REQUIRE_CACHE_HIT:
         return set_switch(&options->require_cache_hit, value, err);
-    default:
+    case NPUC_OPTION_DUMP_IR:
         return set_text(options, &options->dump_ir, value, err);
+    default:
+        return assign_remote(options, option, value, err);
     }
 }
 

@@ -5,6 +5,7 @@
 #include <npuc/compiler.h>
 
 #include "base/file.h"
+#include "cache/remote.h"
 #include "frontend/onnx.h"
 #include "pipeline/boundary.h"
 #include "runtime/cpu_level.h"
@@ -27,6 +28,11 @@ typedef enum npuc_option {
     NPUC_OPTION_CACHE_KEY,
     NPUC_OPTION_NO_CACHE,
     NPUC_OPTION_REQUIRE_CACHE_HIT,
+    NPUC_OPTION_REMOTE_CACHE,
+    NPUC_OPTION_REMOTE_READ_ONLY,
+    NPUC_OPTION_REMOTE_CA_FILE,
+    NPUC_OPTION_REMOTE_TIMEOUT,
+    NPUC_OPTION_REMOTE_MAX_SIZE,
     NPUC_OPTION_DUMP_IR,
     NPUC_OPTION_COUNT
 } npuc_option;
@@ -48,6 +54,7 @@ struct npuc_options {
     const char *target, *config, *cache_dir, *cache_key, *dump_ir;
     NPUC_LIST(npuc_input_shape) shapes;
     npuc_boundary boundary;
+    npuc_remote_options remote;
     NPUC_LIST(npuc_cpu_level) cpus;
     npuc_names on_cpu;
     uint64_t sram_bytes;

@@ -73,17 +73,35 @@ static presence find_variant(npuc_arena *arena, const npuc_job *job, npuc_cpu_le
     return runs_here ? RUNS_HERE : FOR_ANOTHER_CPU;
 }
 
+/* Downwards from this machine's level, which is the fastest, and then round to those of other machines. */
+static npuc_cpu_level level_by_preference(int rank)
+{
+    return (npuc_cpu_level)(((int)npuc_cpu_level_host() - rank + NPUC_CPU_LEVEL_COUNT) %
+                            NPUC_CPU_LEVEL_COUNT);
+}
+
+static bool find_remote_level(npuc_job *job, npuc_cpu_level *out_level)
+{
+    if (job->options->no_cache || job->options->recompile)
+        return false;
+    npuc_identity wanted = job->identity;
+    for (int i = 0; i < NPUC_CPU_LEVEL_COUNT; i++) {
+        *out_level = level_by_preference(i);
+        wanted.facts[NPUC_FACT_CPU] = npuc_cpu_level_name(*out_level);
+        if (npuc_cpu_level_runs_on_host(*out_level) && npuc_remote_has(&job->remote, &wanted))
+            return true;
+    }
+    return false;
+}
+
 static bool find_cached_level(const npuc_job *job, presence wanted, npuc_cpu_level *out_level)
 {
     if (job->options->no_cache || job->options->recompile)
         return false;
     npuc_arena arena = {0};
     bool found = false;
-    /* Downwards from this machine's level, which is the fastest, and then round to those of other machines.
-     */
     for (int i = 0; i < NPUC_CPU_LEVEL_COUNT && !found; i++) {
-        *out_level =
-            (npuc_cpu_level)(((int)npuc_cpu_level_host() - i + NPUC_CPU_LEVEL_COUNT) % NPUC_CPU_LEVEL_COUNT);
+        *out_level = level_by_preference(i);
         found = find_variant(&arena, job, *out_level) == wanted;
     }
     npuc_arena_release(&arena);
@@ -111,7 +129,7 @@ npuc_status npuc_job_compile_to_run(npuc_job *job, npuc_compilation **out_compil
 {
     npuc_cpu_level levels[NPUC_CPU_LEVEL_COUNT];
     size_t count = 1;
-    if (!find_cached_level(job, RUNS_HERE, &levels[0])) {
+    if (!find_cached_level(job, RUNS_HERE, &levels[0]) && !find_remote_level(job, &levels[0])) {
         levels[0] = npuc_cpu_level_host();
         if (!job->options->require_cache_hit)
             count = add_board_levels(job, levels, count);

@@ -40,6 +40,21 @@ fetch_onnxruntime() {
     .venv/bin/python scripts/fetch-onnxruntime >/dev/null
 }
 
+# The tests' cache server. It is only unpacked, because installing the package would start a web server.
+fetch_nginx() {
+    [[ -x .venv/bin/nginx || -x /usr/sbin/nginx ]] && return 0
+    local folder as_root=()
+    folder=$(mktemp -d)
+    ((EUID == 0)) || as_root=(sudo)
+    (
+        cd "$folder" || exit
+        apt-get download -qq nginx 2>/dev/null || { "${as_root[@]}" apt-get update -qq && apt-get download -qq nginx; }
+        dpkg-deb --extract nginx_*.deb .
+    )
+    install "$folder/usr/sbin/nginx" .venv/bin/nginx
+    rm -r "$folder"
+}
+
 # build PRESET [TARGET...]
 build() {
     local preset=$1

@@ -21,12 +21,18 @@ static const npuc_option_info flags[FLAG_COUNT] = {
     [FLAG_REQUESTS] = {"requests", "N", "how many runs at a time; they share the threads"},
     [FLAG_MODEL] = {"model", "MODEL", "the model, as a flag"},
     [FLAG_DEVICE] = {"device", "CPU|NPU|TARGET", "CPU is --target cpu; NPU leaves the choice to --target"},
-    [FLAG_FORMAT] = {"format", "tflite", "what to write"},
+    [FLAG_FORMAT] = {"format", "FORMAT", "what to write"},
+    [FLAG_PREFIX] = {"prefix", "NAME", "c: starts each symbol and file name (default: the model's name)"},
+    [FLAG_STATE] = {"state", "OUTPUT=INPUT", "c: feed an output to an input of the next run (repeatable)"},
+    [FLAG_SELF_TEST] = {"self-test", NULL, "c: add a known-answer test, on --input or on made-up numbers"},
     [FLAG_XML] = {"xml", NULL, "print the target's description, to start your own from"},
     [FLAG_PASS] = {"pass", "NAME", "a pass to run, or 'init' for the standard list (repeatable)"},
     [FLAG_ALL] = {"all", NULL, "prune: remove every variant"},
     [FLAG_MAX_SIZE] = {"max-size", "BYTES", "prune: remove the least recently used, down to this size"},
     [FLAG_OLDER_THAN] = {"older-than", "DAYS", "prune: remove what has not been used for this long"},
+    [FLAG_JOBS] = {"jobs", "N", "how many cores to use, each for one job (default: all)"},
+    [FLAG_SHARD] = {"shard", "I/N", "do only the I-th of N parts of the work, counted from 1"},
+    [FLAG_JUNIT] = {"junit", "FILE.xml", "also write the results as JUnit XML"},
     [FLAG_LABELS] = {"labels", "FILE", "each sample's class, for top-1 and top-5 accuracy"},
     [FLAG_BASELINE_FOLDER] = {"baseline_results_folder", "DIR", "Quark's name for BASELINE_DIR"},
     [FLAG_QUANTIZED_FOLDER] = {"quantized_results_folder", "DIR", "Quark's name for OTHER_DIR"},
@@ -114,9 +120,11 @@ static npuc_status parse_flag(const cli_command *command, char ***words, cli_arg
                               npuc_error *err)
 {
     const char *word = *(*words)++;
-    size_t length = strcspn(word, "=");
+    /* A number may follow a one-letter flag at once, as in -j4. */
+    bool is_joined = word[1] != '-' && word[2] >= '0' && word[2] <= '9';
+    size_t length = is_joined ? 2 : strcspn(word, "=");
     const char *name = npuc_arena_copy(&arguments->options.arena, word, length);
-    const char *value = word[length] == '=' ? word + length + 1 : NULL;
+    const char *value = is_joined ? word + length : word[length] == '=' ? word + length + 1 : NULL;
     int choice = 0;
     NPUC_TRY(name == NULL ? npuc_out_of_memory(err) : find(command, name, &choice, err));
     const char *value_name = describe(command, choice)->value_name;

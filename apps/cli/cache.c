@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/number.h"
 #include "base/revision.h"
@@ -36,7 +37,7 @@ static npuc_status list(inventory *cache, npuc_error *err)
         const npuc_cache_item *item = &cache->items.items[i];
         struct tm parts;
         char when[32] = "";
-        if (localtime_r(&item->last_used, &parts) != NULL)
+        if (localtime_r(&(time_t){(time_t)item->last_used}, &parts) != NULL)
             strftime(when, sizeof when, "%Y-%m-%d %H:%M", &parts);
         const char *const cells[] = {item->key, item->target, item->cpu};
         const int widths[] = {33, 14, 16};
@@ -74,7 +75,10 @@ static npuc_status verify(inventory *cache, npuc_error *err)
     size_t damaged = 0;
     for (size_t i = 0; i < cache->items.count; i++) {
         npuc_log_write(log, NPUC_PROGRESS, "checking variant %zu of %zu", i + 1, cache->items.count);
-        if (npuc_cache_verify(&cache->items.items[i], err) == NPUC_OK)
+        const npuc_cache_item *item = &cache->items.items[i];
+        /* One that has been pruned since it was listed is not damaged. */
+        npuc_status status = npuc_cache_verify(item, err);
+        if (status == NPUC_OK || (status == NPUC_IO_ERROR && !npuc_path_exists(item->path)))
             continue;
         npuc_log_write(log, NPUC_WARNING, "%s", err->message);
         damaged++;
@@ -116,15 +120,17 @@ static npuc_status prune(inventory *cache, npuc_error *err)
     size_t removed = 0;
     for (size_t i = 0; i < cache->items.count; i++) {
         const npuc_cache_item *item = &cache->items.items[i];
-        bool useless = difftime(time(NULL), item->last_used) >= days * SECONDS_A_DAY || is_damaged(item);
+        bool useless =
+            difftime(time(NULL), (time_t)item->last_used) >= days * SECONDS_A_DAY || is_damaged(item);
         if (!useless && item->size_bytes <= room_bytes) {
             room_bytes -= item->size_bytes;
             continue;
         }
         room_bytes = useless ? room_bytes : 0;
-        NPUC_TRY(npuc_cache_remove(item, err));
-        freed_bytes += item->size_bytes;
-        removed++;
+        bool is_gone;
+        NPUC_TRY(npuc_cache_remove(item, &is_gone, err));
+        freed_bytes += is_gone ? item->size_bytes : 0;
+        removed += is_gone;
     }
     NPUC_TRY(npuc_cache_sweep(cache->folder, err));
     printf("Removed %zu of %zu variant(s), %s\n", removed, cache->items.count,

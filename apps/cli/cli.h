@@ -20,11 +20,17 @@ typedef enum cli_flag {
     FLAG_MODEL,
     FLAG_DEVICE,
     FLAG_FORMAT,
+    FLAG_PREFIX,
+    FLAG_STATE,
+    FLAG_SELF_TEST,
     FLAG_XML,
     FLAG_PASS,
     FLAG_ALL,
     FLAG_MAX_SIZE,
     FLAG_OLDER_THAN,
+    FLAG_JOBS,
+    FLAG_SHARD,
+    FLAG_JUNIT,
     FLAG_LABELS,
     FLAG_BASELINE_FOLDER,
     FLAG_QUANTIZED_FOLDER,
@@ -61,7 +67,7 @@ typedef struct cli_command {
 } cli_command;
 
 extern const cli_command cli_compile, cli_run, cli_verify, cli_bench, cli_export, cli_inspect, cli_evaluate,
-    cli_targets, cli_passes, cli_cache;
+    cli_targets, cli_passes, cli_cache, cli_prebuild;
 
 /* Reads what follows the command's name. */
 NPUC_MUST_USE npuc_status cli_parse(const cli_command *command, int argc, char **argv,

@@ -14,9 +14,9 @@ enum {
     EXIT_GATE_MISSED = 3
 };
 
-static const cli_command *const commands[] = {&cli_compile, &cli_run,     &cli_verify,   &cli_bench,
-                                              &cli_export,  &cli_inspect, &cli_evaluate, &cli_targets,
-                                              &cli_passes,  &cli_cache};
+static const cli_command *const commands[] = {&cli_compile, &cli_run,      &cli_verify,   &cli_bench,
+                                              &cli_export,  &cli_inspect,  &cli_evaluate, &cli_targets,
+                                              &cli_passes,  &cli_prebuild, &cli_cache};
 
 static void print_overview(FILE *stream)
 {

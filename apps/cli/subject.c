@@ -39,12 +39,17 @@ npuc_status cli_require_source(const cli_arguments *arguments, const char *why, 
     return npuc_error_hint(err, "give the .onnx or .tflite file that it was compiled from");
 }
 
+bool cli_is_same_file(const char *path, const char *other_path)
+{
+    struct stat one, other;
+    return stat(path, &one) == 0 && stat(other_path, &other) == 0 && one.st_dev == other.st_dev &&
+           one.st_ino == other.st_ino;
+}
+
 npuc_status cli_protect_operand(cli_arguments *arguments, npuc_error *err)
 {
     const char *output = cli_value(arguments, FLAG_OUTPUT);
-    struct stat read, written;
-    if (output != NULL && stat(arguments->operand, &read) == 0 && stat(output, &written) == 0 &&
-        read.st_dev == written.st_dev && read.st_ino == written.st_ino)
+    if (output != NULL && cli_is_same_file(arguments->operand, output))
         return cli_usage_error(arguments, err, "-o %s would overwrite the model; choose another name",
                                output);
     return NPUC_OK;

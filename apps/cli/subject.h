@@ -14,6 +14,8 @@ typedef enum cli_file_kind {
 /* By the first bytes and, failing that, by the name, so that a damaged file gets its own reader's message. */
 cli_file_kind cli_file_kind_of(const char *path);
 
+bool cli_is_same_file(const char *path, const char *other_path);
+
 /* Fails unless the operand is a model that still has to be compiled. */
 NPUC_MUST_USE npuc_status cli_require_source(const cli_arguments *arguments, const char *why,
                                              npuc_error *err);

@@ -12,6 +12,7 @@
 #include "backend-cpu/protocol.h"
 #include "base/checked.h"
 #include "base/file.h"
+#include "base/number.h"
 #include "runtime/pool.h"
 
 enum {
@@ -93,13 +94,21 @@ static void compile_jobs(void *user, unsigned thread, uint32_t begin, uint32_t e
         request->jobs[i].error.status = compile_job(request, &request->specialisers[thread], i);
 }
 
+/* Whoever runs many compiles at a time gives each its share of the cores. */
+static int64_t allowed_threads(void)
+{
+    const char *text = getenv("NPUC_CODEGEN_THREADS");
+    int64_t cores = npuc_pool_available_cpus(), share;
+    return text != NULL && npuc_parse_integer(text, &share) ? npuc_min(share, cores) : cores;
+}
+
 static npuc_status compile_all(codegen_request *request, npuc_error *err)
 {
     if (request->dump_folder != NULL)
         NPUC_TRY(npuc_folder_create(request->dump_folder, err));
     npuc_specialise_start(request->header.level);
     int64_t thread_count =
-        npuc_clamp(npuc_min(npuc_pool_available_cpus(), request->header.kernel_count), 1, MAX_THREADS);
+        npuc_clamp(npuc_min(allowed_threads(), request->header.kernel_count), 1, MAX_THREADS);
     npuc_pool *pool;
     if (npuc_pool_create((unsigned)thread_count, &pool, err) != NPUC_OK)
         NPUC_TRY(npuc_pool_create(1, &pool, err));

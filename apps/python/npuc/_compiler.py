@@ -41,6 +41,11 @@ class Options(TypedDict, total=False):
     cache_key: str | None
     no_cache: bool | None
     require_cache_hit: bool | None
+    remote_cache: str | None
+    remote_read_only: bool | None
+    remote_ca_file: StrPath | None
+    remote_timeout: float | None
+    remote_max_size: int | str | None
     dump_ir: StrPath | None
 
 
