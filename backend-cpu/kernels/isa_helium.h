@@ -10,14 +10,10 @@ INLINE int32x4_t dot_quarter(int32x4_t sums, int16x8_t activations, int16x8_t we
     return vaddq_s32(sums, vmulltq_int_s16(activations, weights));
 }
 
-#define DOT_QUARTER(index)                                                               \
-    dot_quarter(QUARTER(int32x4_t, sums, index), QUARTER(int16x8_t, activations, index), \
-                QUARTER(int16x8_t, weights, index))
-
 #define HAS_DOT_WORDS
 INLINE u32x16 dot_words(u32x16 sums, u32x16 activations, u32x16 weights)
 {
-    return (u32x16)JOIN_QUARTERS(DOT_QUARTER(0), DOT_QUARTER(1), DOT_QUARTER(2), DOT_QUARTER(3));
+    return BY_QUARTERS(dot_quarter, int16x8_t, sums, activations, weights);
 }
 
 #endif

@@ -54,10 +54,9 @@ INLINE u32x16 dot_unsigned(u32x16 sums, u32x16 activations, u32x16 weights)
 #endif
 
 #ifndef HAS_DOT_SIGNED
-/* Likewise for int8 activations. `is_symmetric` promises that no weight is -128. */
-INLINE u32x16 dot_signed(u32x16 sums, u32x16 activations, u32x16 weights, bool is_symmetric)
+/* Likewise for int8 activations. */
+INLINE u32x16 dot_signed(u32x16 sums, u32x16 activations, u32x16 weights)
 {
-    (void)is_symmetric;
     sums = dot_words(sums, even_bytes(activations), even_bytes(weights));
     return dot_words(sums, odd_bytes(activations), odd_bytes(weights));
 }

@@ -41,26 +41,20 @@ INLINE void prefetch_run(const uint8_t *from, size_t size_bytes)
         __builtin_prefetch(from + at, 0, 2);
 }
 
-/* A run of four steps is one load, from which Arm's dot product picks a lane by itself. */
-INLINE u32x16 broadcast_activations(const npuc_q8_tile *tile, const uint8_t *run, size_t step)
-{
-    if (tile->run_steps == sizeof(u32x4) / sizeof(lane))
-        return LOAD(u32x4, run)[step];
-    return LOAD(lane, run + step * sizeof(lane));
-}
-
 INLINE void multiply_run(const npuc_q8_tile *tile, const tile_operands *operands, size_t first,
                          tile_row *sums)
 {
     UNROLLED_FOR (size_t step = 0; step < (size_t)tile->run_steps; step++) {
         tile_row weights;
         UNROLLED_FOR (int32_t vector = 0; vector < tile->vectors; vector++)
-            weights[vector] = ((const u32x16 *)operands->weights)[(first + step) * tile->vectors + vector];
+            weights[vector] = load_operand((const u32x16 *)operands->weights + (first + step) * tile->vectors + vector, tile->dot);
         UNROLLED_FOR (int32_t row = 0; row < tile->rows; row++) {
-            u32x16 activations = broadcast_activations(
-                tile, operands->activations + row * operands->row_bytes + first * sizeof(lane), step);
+            u32x16 activations = broadcast_operand( operands->activations + row * operands->row_bytes + first * sizeof(lane), (size_t)tile->run_steps, step, tile->dot);
             UNROLLED_FOR (int32_t vector = 0; vector < tile->vectors; vector++)
                 sums[row][vector] = dot(sums[row][vector], activations, weights[vector], tile->dot);
+            /* Or the products of all rows would come first, and outgrow the registers. */
+            if (tile->dot >= NPUC_DOT_SIGNED && tile->run_steps == 1)
+                sums[row][0] = pin(sums[row][0]);
         }
     }
 }

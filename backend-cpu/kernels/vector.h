@@ -52,6 +52,10 @@ typedef uint32_t __attribute__((aligned(1), may_alias)) lane;
 #define QUARTER(type, vector, index) (type) __builtin_shufflevector(vector, vector, EVERY_4(4 * (index), 1))
 #define JOIN_TWO(a, b) __builtin_shufflevector(a, b, EVERY_8(0, 1))
 #define JOIN_QUARTERS(a, b, c, d) __builtin_shufflevector(JOIN_TWO(a, b), JOIN_TWO(c, d), EVERY_16(0, 1))
+#define ON_QUARTER(function, type, sums, a, b, index) \
+    function(QUARTER(int32x4_t, sums, index), QUARTER(type, a, index), QUARTER(type, b, index))
+#define BY_QUARTERS(...) \
+    (u32x16) JOIN_QUARTERS(ON_QUARTER(__VA_ARGS__, 0), ON_QUARTER(__VA_ARGS__, 1), ON_QUARTER(__VA_ARGS__, 2), ON_QUARTER(__VA_ARGS__, 3))
 
 INLINE int32_t lesser(int32_t a, int32_t b)
 {
@@ -153,14 +157,39 @@ INLINE void forget_loads(void)
     __asm__ volatile("" : : : "memory");
 }
 
+/* An operand of `dot` is in the form that suits the CPU, and so comes from one of these two: 16 lanes, or one
+ * lane 16 times. */
+INLINE u32x16 load_operand(const void *from, int32_t kind)
+{
+    (void)kind;
+#if defined(HAS_PLANES)
+    if (is_planar(kind))
+        return load_planes(from);
+#endif
+    return LOAD(u32x16, from);
+}
+
+/* Of the lanes of a run. Four are one load, from which Arm's dot product picks a lane by itself. */
+INLINE u32x16 broadcast_operand(const uint8_t *run, size_t run_lanes, size_t index, int32_t kind)
+{
+    (void)kind;
+#if defined(HAS_PLANES)
+    if (is_planar(kind))
+        return broadcast_planes(run + index * sizeof(lane));
+#endif
+    return run_lanes == 4 ? LOAD(u32x4, run)[index] : LOAD(lane, run + index * sizeof(lane));
+}
+
 /* For the dots whose elements fill a lane. */
 INLINE u32x16 dot(u32x16 sums, u32x16 activations, u32x16 weights, int32_t kind)
 {
+#if defined(HAS_PLANES)
+    if (is_planar(kind))
+        return dot_planes(sums, activations, weights, kind);
+#endif
     if (kind == NPUC_DOT_WORDS)
         return dot_words(sums, activations, weights);
-    if (kind == NPUC_DOT_UNSIGNED)
-        return dot_unsigned(sums, activations, weights);
-    return dot_signed(sums, activations, weights, kind == NPUC_DOT_SYMMETRIC);
+    return kind == NPUC_DOT_UNSIGNED ? dot_unsigned(sums, activations, weights) : dot_signed(sums, activations, weights);
 }
 
 #endif
