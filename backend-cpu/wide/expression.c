@@ -118,6 +118,11 @@ static bool zero_points_agree(const npuc_grid *grid)
     return true;
 }
 
+static bool has_zero_point(const npuc_grid *grid)
+{
+    return grid->zero_points[0] != 0 || !zero_points_agree(grid);
+}
+
 /* `base` plus `sign` times the zero points. */
 static int add_zero_points(npuc_expression *e, const npuc_grid *grid, int axis, float base, float sign)
 {
@@ -131,7 +136,7 @@ static int add_zero_points(npuc_expression *e, const npuc_grid *grid, int axis, 
 static int dequantize(npuc_expression *e, const npuc_grid *grid, int rank, int x)
 {
     int axis = grid->axis + e->domain.rank - rank;
-    if (!zero_points_agree(grid) || grid->zero_points[0] != 0) {
+    if (has_zero_point(grid)) {
         if (grid->dtype == NPUC_I32) /* The integers would be rounded before the subtraction. */
             return npuc_expression_refuse(e);
         x = npuc_expression_binary(e, NPUC_FORMULA_SUB, x, add_zero_points(e, grid, axis, 0, 1));
@@ -140,21 +145,18 @@ static int dequantize(npuc_expression *e, const npuc_grid *grid, int rank, int x
                                   npuc_expression_along(e, axis, grid->scales, grid->count, 1));
 }
 
-/* The limits are whole numbers, so clamping first changes nothing. NaN gives the lower one. */
-static int quantize(npuc_expression *e, const npuc_grid *grid, int x)
+/* Gives the integers less their zero points, plus INTEGER_BIAS. The limits are whole numbers, so clamping
+ * first changes nothing. NaN gives the lower one. */
+static int round_steps(npuc_expression *e, const npuc_grid *grid, int x)
 {
-    x = npuc_expression_binary(e, NPUC_FORMULA_DIV, x,
-                               npuc_expression_along(e, grid->axis, grid->scales, grid->count, 1));
     x = npuc_expression_binary(e, NPUC_FORMULA_RAISE,
                                add_zero_points(e, grid, grid->axis, (float)grid->min, -1), x);
     x = npuc_expression_binary(e, NPUC_FORMULA_LOWER, x,
                                add_zero_points(e, grid, grid->axis, (float)grid->max, -1));
-    x = npuc_expression_with_scalar(e, NPUC_FORMULA_ADD, x, INTEGER_BIAS);
-    return npuc_expression_binary(e, NPUC_FORMULA_SUB, x,
-                                  add_zero_points(e, grid, grid->axis, INTEGER_BIAS, -1));
+    return npuc_expression_with_scalar(e, NPUC_FORMULA_ADD, x, INTEGER_BIAS);
 }
 
-static int fold_constant(npuc_expression *e, const npuc_use *use)
+int npuc_expression_constant(npuc_expression *e, const npuc_use *use, float divisor)
 {
     const npuc_type *type = &use->value->type;
     const npuc_grid *grid = use->grid;
@@ -165,6 +167,7 @@ static int fold_constant(npuc_expression *e, const npuc_use *use)
         double element = npuc_element_real(use->value->data, type->dtype, i);
         reals[i] = grid == NULL ? (float)element
                                 : npuc_grid_dequantize(grid, i / inner % grid->count, (int32_t)element);
+        reals[i] /= divisor;
     }
     return add_reals(e, *type, reals);
 }
@@ -193,20 +196,44 @@ int npuc_expression_operand(npuc_expression *e, const npuc_use *use)
     if (elements == 0)
         return npuc_expression_refuse(e);
     if (npuc_node_is_constant(node) && elements <= MAX_FOLDED_ELEMENTS)
-        return fold_constant(e, use);
+        return npuc_expression_constant(e, use, 1);
     int x = find_or_load(e, node);
     return use->grid != NULL ? dequantize(e, use->grid, node->type.rank, x) : x;
 }
 
+void npuc_expression_define_steps(npuc_expression *e, const npuc_node *node, int steps)
+{
+    const npuc_grid *grid = node->grid;
+    e->is_refused |= !npuc_fits_float(node->type.dtype);
+    int biased = round_steps(e, grid, steps);
+    if (node != e->root)
+        remember(e, node,
+                 npuc_expression_binary(e, NPUC_FORMULA_SUB, biased,
+                                        add_zero_points(e, grid, grid->axis, INTEGER_BIAS, -1)));
+    else if (has_zero_point(grid))
+        e->result =
+            npuc_expression_binary(e, NPUC_FORMULA_ADD, biased, add_zero_points(e, grid, grid->axis, 0, 1));
+    else
+        e->result = biased;
+}
+
 void npuc_expression_define(npuc_expression *e, const npuc_node *node, int reals)
 {
+    const npuc_grid *grid = node->grid;
     npuc_dtype dtype = node->type.dtype;
     e->is_refused |= !npuc_fits_float(dtype);
-    int value = node->grid != NULL ? quantize(e, node->grid, reals) : reals;
-    e->root = node;
-    e->result = value; /* Storing a 16-bit float rounds it. */
-    if (dtype == NPUC_F16 || dtype == NPUC_BF16)
-        value =
-            npuc_expression_unary(e, dtype == NPUC_F16 ? NPUC_FORMULA_TO_F16 : NPUC_FORMULA_TO_BF16, value);
-    remember(e, node, value);
+    if (grid != NULL) {
+        int scales = npuc_expression_along(e, grid->axis, grid->scales, grid->count, 1);
+        npuc_expression_define_steps(e, node, npuc_expression_binary(e, NPUC_FORMULA_DIV, reals, scales));
+    } else if (node == e->root) { /* Storing a 16-bit float rounds it. */
+        e->result = npuc_dtype_is_float(dtype)
+                        ? reals
+                        : npuc_expression_with_scalar(e, NPUC_FORMULA_ADD, reals, INTEGER_BIAS);
+    } else if (dtype == NPUC_F16 || dtype == NPUC_BF16) {
+        remember(
+            e, node,
+            npuc_expression_unary(e, dtype == NPUC_F16 ? NPUC_FORMULA_TO_F16 : NPUC_FORMULA_TO_BF16, reals));
+    } else {
+        remember(e, node, reals);
+    }
 }

@@ -40,8 +40,8 @@ typedef struct npuc_expression {
     } known[NPUC_MAX_MEMBERS + NPUC_FORMULA_MAX_TENSORS];
     int value_count, tensor_count, known_count;
 
-    const npuc_node *root; /* the node that was added last */
-    int result;
+    const npuc_node *root; /* the node that is stored, and is to be added last */
+    int result;            /* its value, in the form that a kernel stores */
 } npuc_expression;
 
 /* expression.c: values. Each function returns the new one. */
@@ -57,11 +57,17 @@ int npuc_expression_load(npuc_expression *e, const npuc_strided *tensor);
 /* One number, or one for each position along an axis of the domain, times `factor`. */
 int npuc_expression_along(npuc_expression *e, int axis, const float *reals, int64_t count, float factor);
 
+/* A constant operand as real numbers, over `divisor`. */
+int npuc_expression_constant(npuc_expression *e, const npuc_use *use, float divisor);
+
 /* An operand as real numbers: computed if its node has been added, and otherwise loaded. */
 int npuc_expression_operand(npuc_expression *e, const npuc_use *use);
 
 /* Rounds real numbers to the node's grid or type, and makes them its value. */
 void npuc_expression_define(npuc_expression *e, const npuc_node *node, int reals);
+
+/* The same for numbers that are already in steps of the node's grid. */
+void npuc_expression_define_steps(npuc_expression *e, const npuc_node *node, int steps);
 
 /* operators.c: adds a node after those of its operands that are to be computed. */
 void npuc_expression_add_node(npuc_expression *e, const npuc_node *node);

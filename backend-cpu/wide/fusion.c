@@ -123,7 +123,8 @@ static npuc_status make_kernel(npuc_cpu_lowering *lowering, member_list members,
     if (kernel == NULL)
         return npuc_out_of_memory(lowering->err);
     npuc_expression *e = &kernel->expression;
-    *e = (npuc_expression){.arena = lowering->scratch, .value_count = NPUC_VALUE_OF_PRODUCT + 1};
+    *e = (npuc_expression){
+        .arena = lowering->scratch, .value_count = NPUC_VALUE_OF_PRODUCT + 1, .root = members.nodes[0]};
     if (!find_product(&members, &kernel->product) || !find_domain(&members, kernel))
         return NPUC_OK;
     bool has_product = kernel->product.node != NULL;

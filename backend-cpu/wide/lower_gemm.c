@@ -6,7 +6,9 @@
 #include "base/checked.h"
 
 enum {
-    MIN_PANEL_ROWS = 100, /* A block's weights are fetched once for each panel. */
+    /* A small panel stays in the first level of cache, but weights are fetched once for each panel. */
+    MIN_PANEL_ROWS = 32,
+    MAX_PANEL_ROWS = 100,
     SHARED_BLOCKS = 4,
     MAX_STEPS_IN_REGISTERS = 8, /* A longer formula is not worth a copy for each row of a tile. */
     SHORT_SUM_STEPS = 256       /* Nor is any, after more products than this. */
@@ -144,11 +146,14 @@ static void choose_tiling(planned_gemm *g)
     int64_t vectors =
         npuc_clamp(sums / npuc_min(g->rows, NPUC_WIDE_MAX_TILE_ROWS - 1), 1, NPUC_WIDE_MAX_TILE_VECTORS);
     vectors = npuc_min(vectors, npuc_ceil_div(p->outputs, NPUC_LANES));
-    int64_t panel_rows =
-        npuc_max(tuning->near_bytes / sum_bytes, npuc_min(MIN_PANEL_ROWS, 2 * tuning->far_bytes / sum_bytes));
-    p->tiling = npuc_wide_cut_rows(g->rows, sums / vectors, npuc_min(panel_rows, MIN_PANEL_ROWS));
+    int64_t blocks = npuc_ceil_div(p->outputs, vectors * NPUC_LANES);
+    bool has_few_weights = blocks * vectors * p->steps * NPUC_VECTOR_BYTES <= tuning->far_bytes / 4;
+    int64_t wanted_rows =
+        npuc_min(has_few_weights ? MIN_PANEL_ROWS : MAX_PANEL_ROWS, 2 * tuning->far_bytes / sum_bytes);
+    p->tiling = npuc_wide_cut_rows(g->rows, sums / vectors,
+                                   npuc_clamp(tuning->near_bytes / sum_bytes, wanted_rows, MAX_PANEL_ROWS));
     p->tiling.vectors = (int32_t)vectors;
-    p->blocks = (int32_t)npuc_ceil_div(p->outputs, vectors * NPUC_LANES);
+    p->blocks = (int32_t)blocks;
 }
 
 typedef struct filter_sums {
@@ -272,7 +277,9 @@ static void plan_step(planned_gemm *g)
                         p->weights.dtype != (p->arithmetic == NPUC_WIDE_INTEGERS ? NPUC_I16 : NPUC_F32);
     p->finishes_in_registers = !p->is_chunked && count_blocks(p) == p->blocks &&
                                p->steps <= SHORT_SUM_STEPS && p->formula.step_count <= MAX_STEPS_IN_REGISTERS;
-    p->panel_at = (int32_t)(tiling->rows * step_bytes * (p->is_chunked ? 2 : 1));
+    p->sums_at = p->is_chunked ? (int32_t)(2 * tiling->rows * step_bytes) : 0;
+    p->panel_at = p->sums_at +
+                  (p->finishes_in_registers ? 0 : (int32_t)(tiling->panel_tiles * tiling->rows * step_bytes));
     p->weights_at =
         p->panel_at + (p->gathers ? tiling->panel_tiles * tiling->rows * p->row_bytes + NPUC_VECTOR_BYTES
                                   : 0); /* Gathering may overrun. */

@@ -32,10 +32,11 @@ static unsigned find_contiguous(const npuc_strided *tensor, const npuc_strided *
         return 0;
     *out_other_stride = (int32_t)other->strides[axis];
     unsigned axes = 1u << axis;
-    for (int64_t run = shape->dims[axis];
-         axis-- > 0 && tensor->strides[axis] == run && other->strides[axis] == run * *out_other_stride;
-         run *= shape->dims[axis])
+    for (int64_t run = shape->dims[axis--]; axis >= 0; run *= shape->dims[axis--]) {
+        if (tensor->strides[axis] != run || other->strides[axis] != run * *out_other_stride)
+            break;
         axes |= 1u << axis;
+    }
     return axes;
 }
 

@@ -129,9 +129,13 @@ static int express_cast(npuc_expression *e, const npuc_node *node, int x)
                                            npuc_expression_with_scalar(e, NPUC_FORMULA_EQUAL, x, 0), 0);
     if (!from->is_float)
         return from->min >= to->min && from->max <= to->max ? x : npuc_expression_refuse(e);
-    int is_number = npuc_expression_binary(e, NPUC_FORMULA_EQUAL, x, x);
-    x = npuc_expression_select(e, is_number, clamp(e, x, (float)to->min, (float)to->max), is_number);
-    return npuc_expression_unary(e, NPUC_FORMULA_TRUNCATE, x);
+    if (to->is_signed) {
+        int is_number = npuc_expression_binary(e, NPUC_FORMULA_EQUAL, x, x);
+        x = npuc_expression_select(e, is_number, x, is_number);
+    }
+    x = npuc_expression_binary(e, NPUC_FORMULA_RAISE, npuc_expression_scalar(e, (float)to->min),
+                               x); /* or NaN */
+    return npuc_expression_unary(e, NPUC_FORMULA_TRUNCATE, clamp(e, x, -INFINITY, (float)to->max));
 }
 
 unsigned npuc_reduced_axes(const npuc_node *node)

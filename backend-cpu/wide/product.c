@@ -133,11 +133,30 @@ bool npuc_wide_product_look_through(npuc_wide_product *product, const npuc_node 
     return true;
 }
 
+/* Exact sums go straight to the steps of the result's grid, by constants that save a division. */
+static bool express_in_steps(const npuc_node *node, npuc_expression *e)
+{
+    const npuc_grid *weights = node->inputs[1].grid;
+    const npuc_use *bias = node->input_count > 2 ? &node->inputs[2] : NULL;
+    if (node->grid == NULL || node->grid->count > 1 || (bias != NULL && !npuc_node_is_constant(bias->value)))
+        return false;
+    int axis = e->domain.rank - 1;
+    float step = node->grid->scales[0], factor = node->inputs[0].grid->scales[0] / step;
+    int x = npuc_expression_binary(e, NPUC_FORMULA_MUL, NPUC_VALUE_OF_PRODUCT,
+                                   npuc_expression_along(e, axis, weights->scales, weights->count, factor));
+    if (bias != NULL)
+        x = npuc_expression_binary(e, NPUC_FORMULA_ADD, x, npuc_expression_constant(e, bias, step));
+    npuc_expression_define_steps(e, node, x);
+    return true;
+}
+
 void npuc_wide_product_express(const npuc_wide_product *product, npuc_expression *e)
 {
     const npuc_node *node = product->node;
     int x = NPUC_VALUE_OF_PRODUCT;
     if (product->arithmetic == NPUC_WIDE_INTEGERS) {
+        if (express_in_steps(node, e))
+            return;
         const npuc_grid *grid = node->inputs[1].grid;
         int scales = npuc_expression_along(e, e->domain.rank - 1, grid->scales, grid->count,
                                            node->inputs[0].grid->scales[0]);

@@ -97,9 +97,9 @@ class ConvTranspose(Conv):
         w = w.reshape(self.groups, -1, *w.shape[1:])
         for tap in np.ndindex(*window):
             place = map(slice, tap * dilations, tap * dilations + spread, strides)
-            products = np.einsum("...gi,gio->...go", x, w[..., *tap])
-            y[:, *place] += products.reshape(*x.shape[:-2], -1)
-        return y[:, *map(slice, pads[: len(window)], y.shape[1:-1] - pads[len(window) :])]
+            products = np.einsum("...gi,gio->...go", x, w[(..., *tap)])
+            y[(slice(None), *place)] += products.reshape(*x.shape[:-2], -1)
+        return y[(slice(None), *map(slice, pads[: len(window)], y.shape[1:-1] - pads[len(window) :]))]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -173,8 +173,8 @@ class Conv16(Conv):
         sums = self.convolve(model.feeds[x].astype(np.int64) - self.x_zero_point, w - self.w_zero_point)
         w_scales = model.rng.uniform(0.005, 0.015, self.outputs).astype(F32)
         bias, scales = model.rng.integers(-99999, 99999, self.outputs, np.int32), w_scales * x_scale
-        reals = sums.astype(F32) * scales + bias.astype(F32) * scales
-        y_scale = F32(np.abs(reals).max() / 33000)
+        y_scale = F32(np.abs((sums + bias) * scales).max() / 33000)
+        steps = sums.astype(F32) * (w_scales * (x_scale / y_scale)) + bias.astype(F32) * scales / y_scale
 
         operands = [
             model.dequantize(channels_first(model, x, rank), x_scale, self.x_zero_point, self.x_type),
@@ -184,9 +184,7 @@ class Conv16(Conv):
         y = model.quantize(
             model.node("Conv", *operands, group=self.groups, **self.attributes()), y_scale, 9, np.int16
         )
-        return channels_last(model, y, rank), np.clip(np.rint(reals / y_scale) + 9, -32768, 32767).astype(
-            np.int16
-        )
+        return channels_last(model, y, rank), np.clip(np.rint(steps) + 9, -32768, 32767).astype(np.int16)
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,13 @@ INLINE lanes fused(lanes a, lanes b, lanes c)
 /* Ties to even: from 2^23 up a float has no fraction, so the addition rounds. */
 INLINE lanes nearest_integer(lanes x)
 {
+
+#if defined(__SSE4_1__) || defined(__aarch64__)
+    return __builtin_elementwise_roundeven(x);
+#else
     lanes size = MAGNITUDE(x);
     return size < 0x1p23f ? WITH_SIGN_OF(size + 0x1p23f - 0x1p23f, x) : x;
+#endif
 }
 
 /* exp(x) = (1 + fraction) * 2^n, where the low bits of `biased` are n + 127. */

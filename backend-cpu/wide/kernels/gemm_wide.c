@@ -8,6 +8,7 @@
 typedef struct block_job {
     void *const *args;
     uint8_t *scratch;
+    f32x16 *sums; /* of the tile in hand */
     const uint8_t *header;
     uint32_t group, phase;
     int32_t first_column;
@@ -80,10 +81,10 @@ INLINE void multiply_in_chunks(const parameters *p, const block_job *job, int32_
         operands.upcoming += NPUC_WIDE_CHUNK_STEPS * operands.upcoming_step_bytes;
     }
     ROLLED_FOR (int32_t i = 0; i < rows * vectors; i++)
-        ((f32x16 *)job->scratch)[i] = CONVERT(f32x16, totals[i]);
+        job->sums[i] = CONVERT(f32x16, totals[i]);
 }
 
-/* Finishes the sums, or leaves them at the start of the scratch memory. */
+/* Finishes the sums, or leaves them in the scratch memory. */
 INLINE void compute_tile(const parameters *p, const block_job *job, size_t first_row, int32_t rows)
 {
     if (p->prefetches_results)
@@ -104,7 +105,7 @@ INLINE void compute_tile(const parameters *p, const block_job *job, size_t first
             finish_vector(p, job, first_row + i / vectors, i % vectors, sums[i / vectors][i % vectors]);
     else
         UNROLLED_FOR (int32_t i = 0; i < rows * vectors; i++)
-            ((f32x16 *)job->scratch)[i] = sums[i / vectors][i % vectors];
+            job->sums[i] = sums[i / vectors][i % vectors];
 }
 
 INLINE void prepare_block(const parameters *p, block_job *job, uint32_t block)
@@ -129,20 +130,23 @@ INLINE void multiply_block(const parameters *p, block_job *job, const panel *row
 {
     const npuc_wide_tiling *tiling = &p->tiling;
     size_t row = rows->first_row;
+    f32x16 *sums = job->sums = (f32x16 *)(job->scratch + p->sums_at);
     ROLLED_FOR (uint32_t tile = rows->first_tile; tile < rows->end_tile; tile++) {
         size_t height = (size_t)tiling->rows - !is_tall_tile(tiling, tile);
         if (is_tall_tile(tiling, tile))
             compute_tile(p, job, row, tiling->rows);
         else
             compute_tile(p, job, row, tiling->rows - 1);
-        if (!p->finishes_in_registers)
-            ROLLED_FOR (size_t i = 0; i < height * tiling->vectors; i++)
-                finish_vector(p, job, row + i / tiling->vectors, (int32_t)(i % tiling->vectors),
-                              ((const f32x16 *)job->scratch)[i]);
+        job->sums += height * tiling->vectors;
         row += height;
         job->operands.activations += (ptrdiff_t)height * p->row_bytes;
         job->operands.upcoming += p->steps * job->operands.upcoming_step_bytes;
     }
+    /* One long loop hides the latency of a formula, and short ones do not. */
+    if (!p->finishes_in_registers)
+        ROLLED_FOR (size_t i = 0; i < rows->rows * tiling->vectors; i++)
+            finish_vector(p, job, rows->first_row + i / tiling->vectors, (int32_t)(i % tiling->vectors),
+                          sums[i]);
 }
 
 npuc_kernel npuc_kernel_gemm_wide;

@@ -176,7 +176,8 @@ typedef struct npuc_gemm_wide_params {
     int32_t is_chunked, finishes_in_registers, prefetches_weights, prefetches_results;
     int32_t prefetched_tensor; /* with the results; counts from 1 */
     int32_t row_bytes;
-    int32_t panel_at, weights_at; /* in the scratch memory, which starts with the sums of a tile */
+    int32_t sums_at, panel_at,
+        weights_at; /* in the scratch memory, which starts with a chunked tile's totals */
     npuc_formula formula;
 } npuc_gemm_wide_params;
 

@@ -135,10 +135,10 @@ INLINE f32x16 load_source(const npuc_wide_source *source, const uint8_t *from)
     return source->scale == 1 ? reals : reals * source->scale;
 }
 
-/* Stores the first `count` lanes. Those of an integer type are within its limits. */
+/* Stores the first `count` lanes. Those of an integer type are within its limits, plus INTEGER_BIAS. */
 INLINE void store_reals(int32_t dtype, uint8_t *to, f32x16 reals, size_t count)
 {
-    u32x16 integers = BITS(u32x16, reals + INTEGER_BIAS);
+    u32x16 integers = BITS(u32x16, reals);
     if (dtype_bytes(dtype) == 4) {
         __builtin_memcpy(to, &reals, count * 4);
     } else if (dtype_bytes(dtype) == 2) {
