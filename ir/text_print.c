@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "ir/text.h"
 #include "ir/text_syntax.h"
 
@@ -119,13 +120,30 @@ static bool is_splat(const void *data, npuc_dtype dtype, int64_t count)
     return count > 0 && memcmp(data, (const char *)data + size, (size_t)(count - 1) * size) == 0;
 }
 
-/* FNV-1a. */
-static uint32_t checksum(const void *data, size_t size)
+static uint32_t fnv1a(uint32_t hash, const void *data, size_t size)
 {
-    uint32_t hash = 2166136261u;
     for (size_t i = 0; i < size; i++)
         hash = (hash ^ ((const uint8_t *)data)[i]) * 16777619u;
     return hash;
+}
+
+/* Every dump reads all the weights again, so large ones are first condensed, four words at a time. Each step
+ * is invertible, so a lane changes whenever one of its words does. */
+static uint32_t checksum(const void *data, size_t size)
+{
+    enum {
+        LANES = 4,
+        LARGE_BYTES = 128 << 10
+    };
+    uint64_t lanes[LANES] = {0};
+    size_t condensed = size > LARGE_BYTES ? size - size % sizeof lanes : 0;
+    for (size_t at = 0; at < condensed; at += sizeof lanes)
+        for (size_t i = 0; i < LANES; i++) {
+            uint64_t mixed = lanes[i] ^ npuc_load_u64((const uint8_t *)data + at + i * sizeof *lanes);
+            lanes[i] = (mixed << 29 | mixed >> 35) * UINT64_C(0x9E3779B97F4A7C15);
+        }
+    uint32_t hash = fnv1a(2166136261u, lanes, condensed > 0 ? sizeof lanes : 0);
+    return fnv1a(hash, (const uint8_t *)data + condensed, size - condensed);
 }
 
 static void put_elements(printer *p, const void *data, npuc_dtype dtype, int64_t count)

@@ -106,6 +106,23 @@ static void long_lists_can_be_left_out(void **state)
     npuc_graph_destroy(graph);
 }
 
+static void the_checksum_of_large_weights_sees_every_part(void **state)
+{
+    (void)state;
+    npuc_graph *graph = example_parse("%w = constant random(1) : u8[200003]");
+    const size_t places[] = {0, 15, 23, 31, 199999, 200002};
+    for (size_t i = 0; i < NPUC_COUNT(places); i++) {
+        npuc_buffer before = {0}, after = {0};
+        npuc_graph_print(graph, &(npuc_print_options){.max_elements = 2}, &before);
+        ((uint8_t *)graph->first->data)[places[i]] ^= 0x80;
+        npuc_graph_print(graph, &(npuc_print_options){.max_elements = 2}, &after);
+        assert_string_not_equal(npuc_buffer_text(&before), npuc_buffer_text(&after));
+        npuc_buffer_release(&before);
+        npuc_buffer_release(&after);
+    }
+    npuc_graph_destroy(graph);
+}
+
 #define X "%x = input : f32[2]\n"
 
 static void errors_give_line_and_cause(void **state)
@@ -181,6 +198,7 @@ int main(void)
         cmocka_unit_test(random_constants_are_repeatable_and_in_range),
         cmocka_unit_test(every_float_reads_back),
         cmocka_unit_test(long_lists_can_be_left_out),
+        cmocka_unit_test(the_checksum_of_large_weights_sees_every_part),
         cmocka_unit_test(errors_give_line_and_cause),
         cmocka_unit_test(damaged_text_parses_or_fails_cleanly),
     };
