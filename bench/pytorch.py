@@ -5,11 +5,13 @@ PyPI's PyTorch brings gigabytes of CUDA libraries, so conda-forge's CPU build is
 
 import asyncio
 import fcntl
+import zlib
+from functools import partial
 from pathlib import Path
 
 import rattler
 
-from bench import places, programs
+from bench import models, places, programs
 
 CONDA_PACKAGES = ["python 3.12.*", "pytorch-cpu 2.10.*", "torchvision 0.25.* cpu*", "pip"]
 PYPI_PACKAGES = ["onnx==1.21.0", "onnxscript==0.5.6", "timm==1.0.27", "transformers==5.17.0"]
@@ -41,3 +43,9 @@ def run(script: Path, *arguments: object) -> str:
     return programs.run(
         "env", f"LD_LIBRARY_PATH={python.parents[1] / 'lib'}", python, "-I", script, *arguments
     )
+
+
+def small_modules() -> Path:
+    """The folder that export_modules.py writes. Its name changes with that script."""
+    script = Path(__file__).with_name("export_modules.py")
+    return models.cached(f"modules_{zlib.crc32(script.read_bytes()):08x}", partial(run, script))

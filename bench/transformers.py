@@ -76,6 +76,11 @@ def minilm_float() -> Path:
     return models.cached("minilm_float.onnx", write)
 
 
+def minilm_published() -> Path:
+    """The publisher's own dynamic quantization, whose batch and length are symbolic."""
+    return Path(hf_hub_download(MINILM, "onnx/model_quantized.onnx"))
+
+
 def minilm_feed() -> Feed:
     """A text that fills three quarters of the input, and padding."""
     vocabulary = Path(hf_hub_download(MINILM, "vocab.txt")).read_text(encoding="utf-8").split("\n")

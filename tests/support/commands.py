@@ -23,6 +23,10 @@ def save_inputs(folder, arrays):
     return paths
 
 
+def shape_flags(feed):
+    return [f"--shape={name}={'x'.join(map(str, array.shape))}" for name, array in feed.items()]
+
+
 def run_once(folder, model, arrays, *options):
     """The outputs of `npuc run` for one sample."""
     paths = save_inputs(folder / "inputs", list(arrays))

@@ -16,6 +16,13 @@ from onnx import helper, numpy_helper
 
 onnxruntime.set_default_logger_severity(4)
 
+WEIGHTS_AND_ZERO_POINT = {
+    "QLinearConv": (3, 5),
+    "QLinearMatMul": (3, 5),
+    "QGemm": (3, 5),
+    "MatMulInteger": (1, 3),
+}
+
 
 def open_session(model, optimise=False):
     """`model` is a path or a ModelProto. Unless optimised, every node runs as it is written."""
@@ -39,15 +46,18 @@ def with_unsigned_weights(model):
     """An equal ModelProto that ONNX Runtime computes exactly on every CPU.
 
     Without VNNI, its integer kernels for uint8 by int8 saturate sums of two products at 16 bits, which moves
-    results by dozens of steps. Those for uint8 by uint8 do not. This concerns only QOperator models.
+    results by dozens of steps. Those for uint8 by uint8 do not. This concerns only QOperator models
+    and MatMulInteger.
     """
     model = onnx.load_from_string(model.SerializeToString())
     tensors = {tensor.name: tensor for tensor in model.graph.initializer}
-    for node in (n for n in model.graph.node if n.op_type in ("QLinearConv", "QLinearMatMul", "QGemm")):
-        types = [tensors[name].data_type if name in tensors else None for name in node.input[2:6]]
-        if (types[0], types[1], types[3]) != (onnx.TensorProto.UINT8, *[onnx.TensorProto.INT8] * 2):
+    for node in model.graph.node:
+        types = dict(enumerate(tensors[name].data_type if name in tensors else None for name in node.input))
+        reads_unsigned = node.op_type == "MatMulInteger" or types.get(2) == onnx.TensorProto.UINT8
+        places = WEIGHTS_AND_ZERO_POINT.get(node.op_type, ()) if reads_unsigned else ()
+        if any(types.get(index) != onnx.TensorProto.INT8 for index in places):
             continue
-        for index in (3, 5):
+        for index in places:
             shifted = numpy_helper.to_array(tensors[node.input[index]]).astype(np.int16) + 128
             node.input[index] = f"{node.output[0]}/unsigned{index}"
             model.graph.initializer.append(
