@@ -4,7 +4,9 @@
 
 enum {
     NPUC_NPU_MAX_NODE_OPERATIONS = 4096, /* More would bloat the stream and run slower than the CPU. */
-    NPUC_NPU_MAX_ERROR_STEPS = 32,       /* of a 16-bit result: an eighth of an 8-bit step */
+    /* A product of two activations takes two for each row, however it is lowered. */
+    NPUC_NPU_MAX_PRODUCT_OPERATIONS = 1 << 18,
+    NPUC_NPU_MAX_ERROR_STEPS = 32, /* of a 16-bit result: an eighth of an 8-bit step */
 
     NPUC_NPU_MAX_FILTER_HEIGHT = 64,
     NPUC_NPU_MAX_FILTER_AREA = 4096,
@@ -15,9 +17,6 @@ enum {
     /* The sums of the high and the low halves of so many exponentials fit int32. */
     NPUC_NPU_MAX_SOFTMAX_LENGTH = 32768,
     NPUC_NPU_MAX_SEARCH_LENGTH = 32768, /* Indices are compared as int16. */
-
-    /* Two activations are multiplied outside the MAC array, which an application processor soon outruns. */
-    NPUC_NPU_MAX_SLOW_PRODUCTS = 1 << 22,
 };
 
 #endif

@@ -42,13 +42,21 @@ static npuc_status read_real(reader *r, const char *name, double min, double max
     return NPUC_OK;
 }
 
-static npuc_status read_int(reader *r, const char *name, int min, int *value)
+static npuc_status read_whole(reader *r, const char *name, double min, double max, int64_t *value)
 {
-    double real = *value;
-    NPUC_TRY(read_real(r, name, min, 100000, &real));
+    double real = (double)*value;
+    NPUC_TRY(read_real(r, name, min, max, &real));
     if (real != floor(real))
         return npuc_fail(r->err, NPUC_BAD_TARGET, "%s: expected a whole number, found %g", name, real);
-    *value = (int)real;
+    *value = (int64_t)real;
+    return NPUC_OK;
+}
+
+static npuc_status read_int(reader *r, const char *name, int min, int *value)
+{
+    int64_t whole = *value;
+    NPUC_TRY(read_whole(r, name, min, 100000, &whole));
+    *value = (int)whole;
     return NPUC_OK;
 }
 
@@ -91,6 +99,7 @@ static npuc_status read_npu(reader *r)
     double clock_mhz = r->target->timing.clock_hz / 1e6;
     NPUC_TRY(read_real(r, "clock-mhz", 1, 100000, &clock_mhz));
     r->target->timing.clock_hz = round(clock_mhz * 1e6);
+    NPUC_TRY(read_whole(r, "max-activation-products", 0, 1e15, &r->target->max_activation_products));
 
     const char *arena = r->target->arena_in_sram ? "sram" : "dram";
     NPUC_TRY(read_text(r, "arena", &arena));
@@ -155,7 +164,7 @@ static const struct element_kind {
 } element_kinds[] = {
     {"description", read_description, {NULL}},
     {"cpu", read_cpu, {"name"}},
-    {"npu", read_npu, {"config", "clock-mhz", "arena"}},
+    {"npu", read_npu, {"config", "clock-mhz", "arena", "max-activation-products"}},
     {"sram", read_sram, {"size", PORT_ATTRIBUTES}},
     {"flash", read_external, {PORT_ATTRIBUTES}},
     {"dram", read_external, {PORT_ATTRIBUTES}},

@@ -15,9 +15,11 @@ static void print_port(const npuc_ethos_port *port, npuc_buffer *text)
 
 static void print_npu(const npuc_target *target, npuc_buffer *text)
 {
-    npuc_buffer_printf(text, "  <npu config=\"%s\" clock-mhz=\"%.15g\" arena=\"%s\"/>\n  <sram",
-                       target->npu->name, target->timing.clock_hz / 1e6,
-                       target->arena_in_sram ? "sram" : "dram");
+    npuc_buffer_printf(text, "  <npu config=\"%s\" clock-mhz=\"%.15g\" arena=\"%s\"", target->npu->name,
+                       target->timing.clock_hz / 1e6, target->arena_in_sram ? "sram" : "dram");
+    if (target->max_activation_products != 0)
+        npuc_buffer_printf(text, " max-activation-products=\"%" PRId64 "\"", target->max_activation_products);
+    npuc_buffer_printf(text, "/>\n  <sram");
     if (target->sram_bytes != UINT64_MAX)
         npuc_buffer_printf(text, " size=\"%" PRIu64 "\"", target->sram_bytes);
     print_port(&target->timing.ports[NPUC_PORT_SRAM], text);

@@ -32,6 +32,8 @@ typedef struct npuc_target {
     bool arena_in_sram;    /* or in DRAM, and then SRAM is the NPU's fast scratch memory */
     bool external_is_dram; /* or flash; constants lie there either way */
     uint64_t sram_bytes;   /* UINT64_MAX if there is no limit */
+    /* A matrix product of two activations with more products is left to the CPU; 0 for no limit. */
+    int64_t max_activation_products;
 
     /* A planning target has no `npu`, but these. Its partition is reported, and all of it runs on the CPU. */
     const char *planning_family;

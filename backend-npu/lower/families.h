@@ -34,7 +34,7 @@ void npuc_npu_lower_wide_binary(npuc_npu_lowering *lowering);
 /* Whether the hardware has this function of two operands, and as which mode. */
 bool npuc_npu_binary_mode(npuc_binary function, npuc_ethos_elementwise_mode *out_mode);
 
-/* Rejects a matrix product that would lower, but that the target's CPU does much faster. */
+/* Rejects a matrix product that would lower, but that the target leaves to its CPU for speed. */
 npuc_verdict npuc_npu_check_product_speed(const npuc_target *target, const npuc_node *node);
 
 #endif

@@ -15,6 +15,7 @@ bool npuc_npu_lower(npuc_npu_lowering *lowering, const npuc_node *node)
 {
     lowering->node = lowering->owner = node;
     lowering->first_operation = lowering->program.operations.count;
+    lowering->most_operations = NPUC_NPU_MAX_NODE_OPERATIONS;
     /* Without a grid on its result a node rounds nothing, unless its lowering says otherwise. */
     lowering->error_bound = node->grid != NULL;
     const npuc_npu_rule *rule = find_rule(node);

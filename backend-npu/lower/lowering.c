@@ -35,11 +35,11 @@ void *npuc_npu_alloc(npuc_npu_lowering *lowering, size_t count, size_t item_size
 bool npuc_npu_has_room(npuc_npu_lowering *lowering, int64_t count)
 {
     int64_t total = (int64_t)(lowering->program.operations.count - lowering->first_operation) + count;
-    if (total > NPUC_NPU_MAX_NODE_OPERATIONS)
+    if (total > lowering->most_operations)
         return npuc_npu_refuse(
             lowering, NPUC_RULE_SHAPE, "use a smaller batch, or fewer axes",
-            "its shape would take at least %lld NPU operations; the limit for one node is %d",
-            (long long)total, NPUC_NPU_MAX_NODE_OPERATIONS);
+            "its shape would take at least %lld NPU operations; the limit for one node is %lld",
+            (long long)total, (long long)lowering->most_operations);
     return !npuc_npu_failed(lowering);
 }
 

@@ -23,7 +23,7 @@ typedef struct npuc_npu_lowering {
     const npuc_node *node;
     const npuc_node *owner; /* the same, but it stays while `node` is a stand-in with other weights */
     size_t first_operation;
-    int64_t error_bound;
+    int64_t most_operations, error_bound;
 
     npuc_npu_tensor spare; /* stands in for a tensor that could not be allocated */
 } npuc_npu_lowering;

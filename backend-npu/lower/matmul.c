@@ -204,6 +204,7 @@ static void multiply_activations(npuc_npu_lowering *lowering, npuc_npu_view a, n
     double largest_bias, unit = (double)a.scale * b.scale, depth = (double)a.size[a.rank - 1];
     if (!measure_bias(lowering, &largest_bias))
         return;
+    lowering->most_operations = NPUC_NPU_MAX_PRODUCT_OPERATIONS;
     bool has_bias = lowering->node->input_count > 2;
     double largest =
         depth * (double)(npuc_npu_view_magnitude(&a) * npuc_npu_view_magnitude(&b)) + largest_bias / unit;
@@ -243,17 +244,18 @@ static bool has_weights_on_the_left(const npuc_node *node)
 npuc_verdict npuc_npu_check_product_speed(const npuc_target *target, const npuc_node *node)
 {
     if (node->op != NPUC_OP_MATMUL || npuc_node_is_constant(npuc_node_input(node, 1)) ||
-        has_weights_on_the_left(node) || (!target->cpu_is_host && target->cpu == NPUC_CPU_CORTEX_M55))
+        has_weights_on_the_left(node) || target->max_activation_products == 0)
         return npuc_accept();
     const npuc_type *a = &npuc_node_input(node, 0)->type;
     int64_t products = npuc_type_elements(&node->type) * a->dims[a->rank - 1];
-    if (products <= NPUC_NPU_MAX_SLOW_PRODUCTS)
+    if (products <= target->max_activation_products)
         return npuc_accept();
     return npuc_reject(
-        NPUC_RULE_WEIGHTS, "none is needed, as the CPU is expected to be faster",
-        "it takes %lld products of two activations, which the MAC array cannot multiply; beside "
-        "the CPU of %s the limit is %d",
-        (long long)products, target->name, NPUC_NPU_MAX_SLOW_PRODUCTS);
+        NPUC_RULE_WEIGHTS,
+        "to offload it anyway, extend the target with <npu max-activation-products=\"0\"/>",
+        "it takes %lld products of two activations, which the MAC array cannot multiply; above "
+        "%lld the CPU of %s is expected to be faster",
+        (long long)products, (long long)target->max_activation_products, target->name);
 }
 
 void npuc_npu_lower_matmul(npuc_npu_lowering *lowering)

@@ -54,7 +54,7 @@ const npuc_npu_rule npuc_npu_rules[] = {
     {NPUC_OP_MATMUL, NULL, npuc_npu_lower_matmul, "Gemm MatMul",
      "constant weights on either side, or two activations; any batch",
      {INPUT_CHANNELS, WEIGHT_SUM,
-      {"activation_products", "products of two activations, unless the CPU is a Cortex-M", NPUC_NPU_MAX_SLOW_PRODUCTS}}},
+      {"operations", "NPU operations for two activations, in place of the general limit", NPUC_NPU_MAX_PRODUCT_OPERATIONS}}},
     {NPUC_OP_MAX_POOL, NULL, npuc_npu_lower_max_pool, "MaxPool",
      "1 or 2 spatial axes; any stride and dilation; every window holds a real element", POOL_LIMITS},
     {NPUC_OP_AVERAGE_POOL, NULL, npuc_npu_lower_average_pool, "AveragePool", "as MaxPool", POOL_LIMITS},
