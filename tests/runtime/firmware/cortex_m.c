@@ -5,6 +5,7 @@ enum {
     OPEN = 0x01,
     WRITE = 0x05,
     READ = 0x06,
+    SYSTEM = 0x12,
     EXIT = 0x20
 };
 enum {
@@ -26,12 +27,22 @@ static uintptr_t call(uintptr_t number, uintptr_t a, uintptr_t b, uintptr_t c)
     return r0;
 }
 
-static uintptr_t open_file(const char *path, uintptr_t mode)
+static size_t length_of(const char *text)
 {
     size_t length = 0;
-    while (path[length] != '\0')
+    while (text[length] != '\0')
         length++;
-    return call(OPEN, (uintptr_t)path, mode, length);
+    return length;
+}
+
+static uintptr_t open_file(const char *path, uintptr_t mode)
+{
+    return call(OPEN, (uintptr_t)path, mode, length_of(path));
+}
+
+int platform_command(const char *command)
+{
+    return (int)call(SYSTEM, (uintptr_t)command, length_of(command), 0);
 }
 
 uint8_t *platform_memory(void)

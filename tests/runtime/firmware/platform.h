@@ -11,6 +11,9 @@ uint8_t *platform_memory(void);
 size_t platform_read(const char *path, uint8_t *data, size_t capacity);
 void platform_write(const char *path, npuc_bytes contents);
 
+/* Runs a command on the host, and gives 0 if it succeeded. Only in cortex_m.c. */
+int platform_command(const char *command);
+
 /* Where the code can be run. */
 const uint8_t *platform_code(npuc_bytes image);
 
