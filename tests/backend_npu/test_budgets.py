@@ -19,6 +19,19 @@ from support.vocabulary import unproved_signatures
 SEEDS = range(int(os.environ.get("NPUC_SCHEDULE_SEEDS", "24")))
 
 
+# Each product also with the other one's kind of arena.
+BOARDS = [(name, "") for name in CONFIGURATIONS] + [
+    ("ethos-u65-256", '<npu config="ethos-u55-64" clock-mhz="500" arena="dram"/>'),
+    ("ethos-u55-128", '<npu config="ethos-u65-512" clock-mhz="500" arena="sram"/>'),
+]
+
+
+def save_target(folder, base, changes):
+    path = folder / "board.xml"
+    path.write_text(f'<target format="1" name="board" extends="{base}">{changes}</target>')
+    return path
+
+
 def assert_explains_itself(report):
     assert sum(layer["cycles"] for layer in layers_of(report)) == report["estimate"]["npu_cycles"]
     assert sum(layer["operations"] for layer in layers_of(report)) == report["estimate"]["operations"]
@@ -52,7 +65,8 @@ def assert_keeps_promises(subject, rng, limit_count, *options):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_networks_keep_every_promise(tmp_path, seed):
     topology = Topology(seed)
-    subject = Subject(tmp_path, topology.model, topology.outputs, CONFIGURATIONS[seed % len(CONFIGURATIONS)])
+    target = save_target(tmp_path, *BOARDS[seed % len(BOARDS)])
+    subject = Subject(tmp_path, topology.model, topology.outputs, target)
     assert_keeps_promises(subject, topology.rng, 5)
 
 
@@ -60,9 +74,7 @@ def test_random_networks_keep_every_promise(tmp_path, seed):
 @pytest.mark.parametrize("seed", SEEDS[::12])
 def test_so_do_networks_that_the_cpu_cuts_up(tmp_path, seed):
     topology = Topology(seed)
-    target = tmp_path / "board.xml"
-    base = ["ethos-u55-128", "ethos-u65-256"][seed // 12 % 2]
-    target.write_text(f'<target format="1" name="board" extends="{base}"><cpu name="host"/></target>')
+    target = save_target(tmp_path, ["ethos-u55-128", "ethos-u65-256"][seed // 12 % 2], '<cpu name="host"/>')
     subject = Subject(tmp_path, topology.model, topology.outputs, target)
     layers = [node.name for node in topology.model.nodes if not node.op_type.endswith("Linear")]
     assert_keeps_promises(subject, topology.rng, 2, "--on-cpu", layers[len(layers) // 2])
