@@ -15,6 +15,13 @@ static int64_t greatest_common_divisor(int64_t a, int64_t b)
     return b == 0 ? a : greatest_common_divisor(b, a % b);
 }
 
+/* Two threads should meet the halves of the image that they had in the layer before, and have in the next. */
+static int32_t choose_patch_height(int32_t height)
+{
+    return height < PATCH_HEIGHT ? height
+                                 : npuc_cpu_cut_panels(height, 1, npuc_min(PATCH_HEIGHT, height - 1)).rows;
+}
+
 /* Counts the columns at both ends of the ring that meet padding in the first patch or in the last. */
 static void find_edges(npuc_depthwise_q8_params *p)
 {
@@ -45,7 +52,7 @@ static bool plan_kernel(const npuc_cpu_convolution *conv, const npuc_cpu_tuning 
                                     .epilogue = npuc_cpu_shared_epilogue(conv),
                                     .dot = dot,
                                     .dots = (int32_t)dots,
-                                    .patch_height = (int32_t)npuc_min(PATCH_HEIGHT, y->output),
+                                    .patch_height = choose_patch_height(y->output),
                                     .patch_width = (int32_t)width,
                                     .column_step = (int32_t)column_step,
                                     .ring_rows = (int32_t)ring_rows,

@@ -29,10 +29,11 @@ class Transposed(Conv):
             places = [
                 slice(t * d, t * d + n, s) for t, d, n, s in zip(tap, dilations, spans, strides, strict=True)
             ]
-            filters = w[..., *tap].reshape(self.groups, self.outputs // self.groups, -1)
+            filters = w[(..., *tap)].reshape(self.groups, self.outputs // self.groups, -1)
             products = np.einsum("...gk,gok->...go", x.reshape(*x.shape[:-1], self.groups, -1), filters)
-            sums[:, *places] += products.reshape(*x.shape[:-1], self.outputs)
-        return sums[:, *(slice(pads[i], size - pads[len(sizes) + i]) for i, size in enumerate(sizes))]
+            sums[(slice(None), *places)] += products.reshape(*x.shape[:-1], self.outputs)
+        crops = [slice(pads[i], size - pads[len(sizes) + i]) for i, size in enumerate(sizes)]
+        return sums[(slice(None), *crops)]
 
     def add_node(self, model, x, x_grid, weights, w_grid, bias):
         by_group = weights.reshape(self.groups, self.outputs // self.groups, *weights.shape[1:])

@@ -32,6 +32,17 @@ def weights_scaled_by_row(model):
     return model.quantize(model.node("MatMul", x, model.weights([8, 8], axis=0)))
 
 
+def shared_dequantize(model):
+    """The product reads past the DQ, which an Add needs too."""
+    x = model.qdq(model.node("Tanh", model.input([5, 8])))
+    return [model.quantize(model.node("Add", model.node("MatMul", x, model.weights([8, 8])), x))]
+
+
+def scores(model, shape, order):
+    a, b = (model.node("Transpose", model.qdq(model.input(shape)), perm=order) for _ in range(2))
+    return model.quantize(model.node("MatMul", a, b))
+
+
 def pool(model, op, **attributes):
     return model.quantize(model.node(op, image(model), **attributes), 0.02, 3)
 
@@ -53,6 +64,15 @@ CASES = {
     "product is added to itself": (lambda m: add_after_product(m, other="itself")[:1], ["gemm_q8"]),
     "add has another zero point": (lambda m: add_after_product(m, zero_point=9)[:1], ["gemm_q8", "add_q8"]),
     "add broadcasts": (lambda m: add_after_product(m, other=m.input([2, 1], np.int8))[:1], ["gemm_q8"]),
+    "float result of a shared dequantize": (shared_dequantize, ["gemm_q8"]),
+    "left operand is transposed": (
+        lambda m: [scores(m, [2, 6, 6], [0, 2, 1])],
+        ["quantize_q8", "quantize_q8", "pack_q8", "gemm_q8"],
+    ),
+    "batches along three axes": (
+        lambda m: [scores(m, [2, 3, 4, 5, 5], [2, 1, 0, 3, 4])],
+        ["quantize_q8", "quantize_q8", "pack_q8", "gemm_q8"],
+    ),
     "dilated pool": (lambda m: [pool(m, "MaxPool", kernel_shape=[2, 2], dilations=[2, 3])], []),
     "pool that rounds its size up": (
         lambda m: [pool(m, "AveragePool", kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1)],

@@ -63,7 +63,8 @@ static npuc_status import(session *s, const char *path, npuc_error *err)
     NPUC_TRY(npuc_onnx_bind_inputs(s->model, NULL, 0, NULL, &inputs, err));
     NPUC_TRY(npuc_onnx_import(s->model, &inputs, NULL, &s->graph, err));
     for (const npuc_pass *const *pass = npuc_passes_standard(); *pass != NULL; pass++)
-        NPUC_TRY(npuc_pass_run(*pass, NULL, s->graph, NULL, err));
+        if (!(*pass)->for_integer_npu)
+            NPUC_TRY(npuc_pass_run(*pass, NULL, s->graph, NULL, err));
     return NPUC_OK;
 }
 
