@@ -17,7 +17,7 @@ typedef struct header {
     char signature[DIGITS]; /* of all before it */
 } header;
 
-_Static_assert(sizeof(header) == 24 + 3 * DIGITS, "the header has no padding");
+_Static_assert(sizeof(header) == NPUC_ENVELOPE_HEADER_BYTES, "the header has no padding");
 
 static npuc_digest sign(const header *head, const char *secret)
 {
@@ -47,14 +47,13 @@ static bool has_signature(const header *head, const char *secret)
     return difference == 0;
 }
 
-npuc_status npuc_envelope_open(const npuc_digest *key, const char *secret, npuc_bytes entry,
-                               npuc_bytes *out_artifact, npuc_error *err)
+npuc_status npuc_envelope_check_header(const npuc_digest *key, const char *secret, npuc_bytes start,
+                                       npuc_error *err)
 {
     header head;
-    if (entry.size < sizeof head || memcmp(entry.data, MAGIC, sizeof head.magic) != 0)
+    if (start.size < sizeof head || memcmp(start.data, MAGIC, sizeof head.magic) != 0)
         return npuc_fail(err, NPUC_BAD_ARTIFACT, "is damaged: it does not start as npuc's entries do");
-    memcpy(&head, entry.data, sizeof head);
-    npuc_bytes artifact = {entry.data + sizeof head, entry.size - sizeof head};
+    memcpy(&head, start.data, sizeof head);
     if (head.version != FORMAT_VERSION)
         return npuc_fail(err, NPUC_BAD_ARTIFACT, "has format %u, but this npuc reads format %d",
                          (unsigned)head.version, FORMAT_VERSION);
@@ -64,6 +63,16 @@ npuc_status npuc_envelope_open(const npuc_digest *key, const char *secret, npuc_
         return npuc_fail(err, NPUC_BAD_ARTIFACT, "is not signed with this secret");
     if (memcmp(head.key, key->hex, DIGITS) != 0)
         return npuc_fail(err, NPUC_BAD_ARTIFACT, "was made for another key");
+    return NPUC_OK;
+}
+
+npuc_status npuc_envelope_open(const npuc_digest *key, const char *secret, npuc_bytes entry,
+                               npuc_bytes *out_artifact, npuc_error *err)
+{
+    NPUC_TRY(npuc_envelope_check_header(key, secret, entry, err));
+    header head;
+    memcpy(&head, entry.data, sizeof head);
+    npuc_bytes artifact = {entry.data + sizeof head, entry.size - sizeof head};
     if (head.artifact_bytes != artifact.size || memcmp(head.digest, npuc_sha256(artifact).hex, DIGITS) != 0)
         return npuc_fail(err, NPUC_BAD_ARTIFACT, "is damaged: its size or its checksum is wrong");
     *out_artifact = artifact;

@@ -62,6 +62,9 @@ static bool list_headers(transfer *t, void **headers)
     const npuc_http_request *request = &t->request;
     if (request->method == NPUC_HTTP_PUT && !add_header(t, headers, "Content-Type: application/octet-stream"))
         return false;
+    if (request->first_bytes > 0 &&
+        !add_header(t, headers, npuc_arena_printf(&t->arena, "Range: bytes=0-%zu", request->first_bytes - 1)))
+        return false;
     return request->token == NULL ||
            add_header(t, headers, npuc_arena_printf(&t->arena, "Authorization: Bearer %s", request->token));
 }

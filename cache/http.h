@@ -22,6 +22,7 @@ typedef struct npuc_http_request {
     const char *token;   /* or NULL. It goes to this URL's origin alone, whatever that redirects to. */
     const char *ca_file; /* or NULL for the system's */
     npuc_bytes body;
+    size_t first_bytes;     /* asks for only so many, unless it is 0; the server may send more */
     double timeout_seconds; /* how long the server may be silent, or fall behind 1 MiB a second */
     uint64_t max_bytes;     /* of the answer's body */
 } npuc_http_request;

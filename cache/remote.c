@@ -16,6 +16,7 @@ enum {
     HTTP_FORBIDDEN = 403,
     HTTP_NOT_FOUND = 404,
     HTTP_TOO_LARGE = 413,
+    HTTP_RANGE_IS_EMPTY = 416,
 };
 
 /* The requests about one variant. */
@@ -132,7 +133,7 @@ static outcome ask(visit *v, npuc_http_method method)
     bool is_upload = method == NPUC_HTTP_PUT;
     if (status / 100 == 2)
         return DONE;
-    if (status == HTTP_NOT_FOUND && !is_upload)
+    if ((status == HTTP_NOT_FOUND || status == HTTP_RANGE_IS_EMPTY) && !is_upload)
         return ABSENT;
     npuc_error_set(&v->err, NPUC_IO_ERROR, "answered %ld%s%s", status, is_upload ? " to an upload" : "",
                    advice(v));
@@ -207,13 +208,24 @@ static void upload(visit *v, npuc_bytes artifact)
     npuc_buffer_release(&entry);
 }
 
+/* An entry that an earlier secret signed is of no use to readers, so its presence is not enough. */
+static bool lacks_entry(visit *v)
+{
+    v->request.first_bytes = NPUC_ENVELOPE_HEADER_BYTES;
+    outcome result = ask(v, NPUC_HTTP_GET);
+    v->request.first_bytes = 0;
+    if (result != DONE)
+        return result == ABSENT;
+    return npuc_envelope_check_header(&v->key, v->secret, npuc_buffer_bytes(&v->answer.body), &v->err) !=
+           NPUC_OK;
+}
+
 void npuc_remote_offer(npuc_remote *remote, const npuc_identity *identity, npuc_bytes artifact, bool is_new)
 {
     if (remote->options->is_read_only || !(is_new || remote->options->gets_local_hits))
         return;
     visit v;
-    if (begin(remote, identity, &v) && !v.health->refuses_writes &&
-        (is_new || ask(&v, NPUC_HTTP_HEAD) == ABSENT))
+    if (begin(remote, identity, &v) && !v.health->refuses_writes && (is_new || lacks_entry(&v)))
         upload(&v, artifact);
     end(&v);
 }

@@ -23,11 +23,15 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/npuc TYPE INCLUDE)
 set_target_properties(npuc PROPERTIES EXPORT_NAME cli)
 install(TARGETS npuc EXPORT npuc)
 
-# The libraries need nothing of their users, so the list of targets is the whole package.
-install(EXPORT npuc NAMESPACE npuc:: FILE npuc-config.cmake DESTINATION ${package_folder})
-# Before 1.0, a new minor version may break the interface.
-write_basic_package_version_file(${generated}/npuc-config-version.cmake COMPATIBILITY SameMinorVersion)
-install(FILES ${generated}/npuc-config-version.cmake DESTINATION ${package_folder})
+install(EXPORT npuc NAMESPACE npuc:: FILE npuc-targets.cmake DESTINATION ${package_folder})
+file(RELATIVE_PATH package_to_command ${CMAKE_INSTALL_FULL_LIBDIR}/cmake/npuc ${CMAKE_INSTALL_FULL_BINDIR}/npuc)
+configure_file(${CMAKE_CURRENT_LIST_DIR}/npuc-config.cmake.in ${generated}/npuc-config.cmake @ONLY)
+# Before 1.0, a new minor version may break the interface. A 32-bit firmware project may still use the command.
+write_basic_package_version_file(${generated}/npuc-config-version.cmake COMPATIBILITY SameMinorVersion
+                                 ARCH_INDEPENDENT)
+install(FILES ${generated}/npuc-config.cmake ${generated}/npuc-config-version.cmake
+              ${CMAKE_CURRENT_LIST_DIR}/npuc-add-model.cmake
+        DESTINATION ${package_folder})
 
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)

@@ -146,16 +146,20 @@ static npuc_status read_settings(const reader *r, const cJSON *object, cli_model
                                 NULL, model);
 }
 
+static bool is_same(const char *a, const char *b)
+{
+    return a == NULL || b == NULL ? a == b : strcmp(a, b) == 0;
+}
+
 /* Whether the second would take the first one's place in the cache, so that the board would miss. */
 static bool evicts(const cli_job *first, const cli_job *second)
 {
     const cli_model *a = first->model, *b = second->model;
     /* Without a target, each config may name its own. */
-    bool may_differ = first->target == NULL && (a->options.config != NULL || b->options.config != NULL);
-    return a->options.cache_key != NULL && b->options.cache_key != NULL && !may_differ &&
-           strcmp(a->options.cache_key, b->options.cache_key) == 0 &&
-           strcmp(first->written_target, second->written_target) == 0 &&
-           strcmp(a->variant_text, b->variant_text) == 0 &&
+    bool has_same_target = is_same(first->target, second->target) &&
+                           (first->target != NULL || is_same(a->options.config, b->options.config));
+    return a->options.cache_key != NULL && is_same(a->options.cache_key, b->options.cache_key) &&
+           has_same_target && strcmp(a->variant_text, b->variant_text) == 0 &&
            (strcmp(a->path, b->path) != 0 || strcmp(a->settings_text, b->settings_text) != 0);
 }
 

@@ -206,6 +206,24 @@ def test_a_remote_cache_is_filled_from_a_warm_local_one(project, server, tmp_pat
     assert (summary["remote_hits"], summary["compiled"], summary["remote"]["rejected"]) == (1, 1, 1)
 
 
+def test_a_new_secret_reaches_the_server_from_a_warm_local_cache(project, server, monkeypatch, tmp_path):
+    path, remote = manifest(project, ["m0.onnx"]), ["--remote-cache", server.url()]
+
+    def count_uploads():
+        return prebuild(path, *remote)["summary"]["remote"]["uploads"]
+
+    assert count_uploads() == 1
+    for secret in ("first", "second"):
+        monkeypatch.setenv("NPUC_REMOTE_SECRET", secret)
+        assert [count_uploads(), count_uploads()] == [1, 0]
+    assert (last := server.take_requests()[-1]).method == "GET" and last.status == 206
+    server.entries()[0].write_bytes(b"")
+    assert count_uploads() == 1
+    prebuild(path, *remote, "--cache-dir", tmp_path / "board", "--require-cache-hit")
+    monkeypatch.delenv("NPUC_REMOTE_SECRET")
+    assert count_uploads() == 0
+
+
 def test_a_silent_server_costs_one_wait_and_one_warning(project):
     path = manifest(project, [f"m{seed}.onnx" for seed in range(4)], targets=["imx93", "ethos-u55-128"])
     with socket.create_server(("127.0.0.1", 0)) as silent:
@@ -247,7 +265,8 @@ def test_a_wrong_manifest_builds_nothing(project, model, message):
 
 
 def test_a_manifest_from_windows(project):
-    text = '{\r\n\t"cacheDir": ".\\\\cache",\r\n\t"models": [{"Path": ".\\\\m0.onnx", "maxSram": "1 MiB"}]\r\n}\r\n'
+    entries = {"cacheDir": ".\\cache", "models": [{"Path": ".\\m0.onnx", "maxSram": "1 MiB"}]}
+    text = json.dumps(entries, indent="\t").replace("\n", "\r\n")
     for encoding, status in (("utf-8-sig", "miss"), ("utf-16", "hit")):
         (project / "m.json").write_bytes(text.encode(encoding))
         assert cache_statuses(prebuild(project / "m.json")) == [status]

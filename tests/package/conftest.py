@@ -4,6 +4,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+from support import BUILD, run_program
 from support.onnx_models import Model, run_onnxruntime
 
 
@@ -11,6 +12,13 @@ class Classifier(NamedTuple):
     model: Path
     sample: Path
     answer: str  # what examples/c-api/classify.c should print
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    run_program("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved here")
 
 
 @pytest.fixture

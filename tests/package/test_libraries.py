@@ -29,13 +29,6 @@ release_only = pytest.mark.release_only
 
 
 @pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("install")
-    run_program("cmake", "--install", BUILD, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved here")
-
-
-@pytest.fixture(scope="module")
 def version():
     return npuc("--version").stdout.split()[1]
 

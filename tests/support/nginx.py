@@ -1,4 +1,4 @@
-"""A real nginx with WebDAV and TLS on loopback. Each location shows the same files, and behaves in one way."""
+"""A real nginx with WebDAV and TLS on loopback. Its locations serve the same files in different ways."""
 
 import contextlib
 import http.client
