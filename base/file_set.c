@@ -8,6 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 typedef struct change {
     const char *path, *staged, *replaced;
     bool is_needed, has_replaced, is_in_place;
@@ -39,7 +41,12 @@ static npuc_status stage(npuc_arena *arena, const char *folder, const char *stag
     }
     planned.is_needed = !already_holds(planned.path, file->contents);
     *out_change = planned;
-    return planned.is_needed ? npuc_file_write(planned.staged, file->contents, err) : NPUC_OK;
+    npuc_error cause;
+    if (!planned.is_needed || npuc_file_write(planned.staged, file->contents, &cause) == NPUC_OK)
+        return NPUC_OK;
+    /* The user knows the file by its final path. */
+    size_t skipped = npuc_starts_with(cause.message, planned.staged) ? strlen(planned.staged) : 0;
+    return npuc_fail(err, NPUC_IO_ERROR, "%s%s", skipped > 0 ? planned.path : "", cause.message + skipped);
 }
 
 static npuc_status commit(change *file, npuc_error *err)

@@ -137,6 +137,7 @@ static void write_cmake(const npuc_bundle *bundle, npuc_buffer *out)
 {
     npuc_buffer_printf(out, "# @.cmake: " NPUC_BUNDLE_MARK ". Do not edit it; export the model again.\n"
                             "# include() it, and link the target @.\n"
+                            "include_guard(GLOBAL)\n"
                             "add_library(@ STATIC\n"
                             "  \"${CMAKE_CURRENT_LIST_DIR}/@.c\"\n"
                             "  \"${CMAKE_CURRENT_LIST_DIR}/@_data.o\")\n"

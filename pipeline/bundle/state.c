@@ -19,8 +19,7 @@ static npuc_bundle_port *find_port(const npuc_bundle_ports *ports, const char *n
     return NULL;
 }
 
-static npuc_status fail_unknown(const npuc_bundle_ports *ports, const char *name, size_t length,
-                                npuc_error *err)
+static void explain_unknown(const npuc_bundle_ports *ports, const char *name, size_t length, npuc_error *err)
 {
     npuc_error_set(err, NPUC_BAD_ARGUMENT, "the model has no %s '%.*s'", ports->role, (int)length, name);
     npuc_buffer names = {0};
@@ -30,7 +29,6 @@ static npuc_status fail_unknown(const npuc_bundle_ports *ports, const char *name
     npuc_error_hint(err, "the form is OUTPUT=INPUT, and its %ss are %s%s", ports->role,
                     listed > 0 ? npuc_buffer_text(&names) : "none", listed < ports->count ? " and more" : "");
     npuc_buffer_release(&names);
-    return NPUC_BAD_ARGUMENT;
 }
 
 /* A name may hold '=' itself, so each is tried as the divider. */
@@ -47,8 +45,11 @@ static npuc_status find_pair(const npuc_bundle *bundle, const char *text, const 
     }
     if (strchr(text, '=') == NULL)
         return npuc_fail(err, NPUC_BAD_ARGUMENT, "expected OUTPUT=INPUT");
-    return after_output != NULL ? fail_unknown(&bundle->inputs, after_output, strlen(after_output), err)
-                                : fail_unknown(&bundle->outputs, text, strcspn(text, "="), err);
+    if (after_output != NULL)
+        explain_unknown(&bundle->inputs, after_output, strlen(after_output), err);
+    else
+        explain_unknown(&bundle->outputs, text, strcspn(text, "="), err);
+    return NPUC_BAD_ARGUMENT;
 }
 
 static npuc_type without_unit_axes(const npuc_type *type)

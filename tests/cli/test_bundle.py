@@ -67,8 +67,8 @@ def test_models_that_lack_a_part_compile_without_warnings(integer, tmp_path):
     )
     model = Model()
     export(model.save(tmp_path / "fixed.onnx", model.node("Abs", [1.0, -2.0])), tmp_path, "--self-test")
-    flags = "--target=arm-none-eabi -std=c99 -ffreestanding -fsyntax-only -Wall -Wextra -Wpedantic -Werror".split()
-    clang = [llvm_program("clang"), *flags, f"-I{FIRMWARE / 'project'}"]
+    flags = "--target=arm-none-eabi -std=c99 -ffreestanding -fsyntax-only -Wall -Wextra -Wpedantic -Werror"
+    clang = [llvm_program("clang"), *flags.split(), f"-I{FIRMWARE / 'project'}"]
     run_program(*clang, "-mcpu=cortex-m33", "-mfloat-abi=soft", "only_npu.c", cwd=tmp_path)
     run_program(*clang, "-mcpu=cortex-m55", "-mfloat-abi=hard", "scalar.c", "fixed.c", cwd=tmp_path)
 
@@ -107,7 +107,7 @@ def test_the_folder_is_written_whole_and_the_users_files_are_kept(integer, tmp_p
     command = ["export", integer[0], "--target", "ethos-u55-128", "--format", "c", "--self-test", "-o"]
     for path in (folder, tmp_path / "new"):
         result = npuc(*command, path, status=1, preexec_fn=leave_room_for_all_but_the_object)
-        assert "integer_data.o: cannot write" in result.stderr
+        assert f"{path}/integer_data.o: cannot write" in result.stderr
     assert contents(folder) == before and not (tmp_path / "new").exists()
 
 

@@ -1,4 +1,4 @@
-"""C bundles as real firmware on an emulated Cortex-M55, with the simulator behind a stand-in for the driver."""
+"""C bundles as firmware on an emulated Cortex-M55, with the simulator behind a stand-in for the driver."""
 
 import functools
 import re
