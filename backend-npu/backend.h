@@ -50,8 +50,8 @@ typedef struct npuc_npu_candidate {
     const npuc_npu_schedule *schedule;
     const npuc_npu_stream *streams; /* in the order of their subgraphs */
     uint64_t memory_bytes[NPUC_MEMORY_COUNT];
-    int64_t cycles;
-    bool is_ample; /* No transfer was held back for want of SRAM. */
+    int64_t cycles, flash_bytes; /* of all streams, with their constants */
+    bool is_ample;               /* No transfer was held back for want of SRAM. */
 } npuc_npu_candidate;
 
 /* Schedules a finished network, in `arena`. The result depends on nothing but the two. It aims to stay within

@@ -64,7 +64,8 @@ static bool add_layer(const explainer *e, const npuc_npu_group *group, int index
         return false;
     const npuc_npu_home *output = &e->schedule->homes[layer->accesses[NPUC_NPU_OFM].buffer->index];
     facts->node = layer->pieces->node;
-    facts->stripe_rows = group->paces == NULL ? 0 : npuc_npu_stripe_rows(network, group, index);
+    if (group->paces != NULL)
+        facts->stripe_rows = npuc_npu_stripe_rows(network, group, index);
     facts->writes_sram = output->region == npuc_npu_sram_region(network);
     facts->ring_rows = output->ring_rows;
     for (size_t i = e->schedule->layer_steps[index].first; i < e->schedule->layer_steps[index].end; i++) {
@@ -95,17 +96,25 @@ static void add_memory(const npuc_npu_schedule *schedule, const npuc_npu_choice 
     facts->overlap_bytes = npuc_max(facts->overlap_bytes, shared_bytes);
 }
 
+static bool is_all_of_one_node(const npuc_npu_network *network, const npuc_npu_group_facts *facts,
+                               const npuc_npu_group *group)
+{
+    for (int index = group->first; index < group->end; index++)
+        if (network->layers.items[index].pieces->node != facts->layers.items->node)
+            return false;
+    return facts->layers.count == 1;
+}
+
 static bool add_group(explainer *e, const npuc_npu_choice *choice, size_t stream)
 {
     const npuc_npu_group *group = choice->group;
-    const npuc_node *node = e->schedule->network->layers.items[group->first].pieces->node;
     npuc_npu_group_facts *facts = e->groups.count == 0 ? NULL : &e->groups.items[e->groups.count - 1];
-    if (facts == NULL || facts->is_cascade || group->paces != NULL || facts->layers.items->node != node)
+    if (facts == NULL || !is_all_of_one_node(e->schedule->network, facts, group))
         facts = NPUC_PUSH(e->arena, &e->groups);
     if (facts == NULL)
         return false;
     facts->stream = stream;
-    facts->is_cascade = group->paces != NULL;
+    facts->is_cascade |= group->paces != NULL;
     add_memory(e->schedule, choice, facts);
     for (int index = group->first; index < group->end; index++)
         if (!add_layer(e, group, index, facts))

@@ -21,7 +21,7 @@ typedef struct npuc_npu_layer_facts {
     int64_t ring_rows; /* of its output; 0 if all of that is stored */
 } npuc_npu_layer_facts;
 
-/* A cascade, or the operations of one node that run whole. */
+/* A cascade of several nodes, or neighbouring groups of one node. */
 typedef struct npuc_npu_group_facts {
     size_t stream;
     bool is_cascade;

@@ -11,7 +11,7 @@ enum {
     MOST_SPARE_BYTES = 256 * 1024,
 };
 
-/* The share of the cycles that more SRAM must save. */
+/* The share of the cycles, or of the flash, that more SRAM must save. */
 static const double least_gain = 0.005;
 
 typedef struct rung {
@@ -63,9 +63,13 @@ static npuc_status try_rung(npuc_lowering *lowering, const npuc_target *target, 
 /* This must not look at the limit, or a higher one could lose a candidate. */
 static bool is_worthwhile(const rung *tried, const rung *previous)
 {
+    const npuc_npu_candidate *now = &tried->candidate, *before = &previous->candidate;
+    if (tried->used_bytes < previous->used_bytes)
+        return true;
     double gain = tried->used_bytes > previous->used_bytes ? least_gain : 0;
-    return tried->used_bytes < previous->used_bytes ||
-           (double)tried->candidate.cycles < (1 - gain) * (double)previous->candidate.cycles;
+    return now->cycles <= before->cycles &&
+           ((double)now->cycles < (1 - gain) * (double)before->cycles ||
+            (double)now->flash_bytes < (1 - gain) * (double)before->flash_bytes);
 }
 
 /* One that fits beats one that does not; of two that fit the faster wins, and of two that do not the smaller.
@@ -74,7 +78,11 @@ static bool beats(const rung *a, const rung *b, uint64_t limit_bytes)
 {
     uint64_t a_bytes = a->used_bytes > limit_bytes ? a->used_bytes : limit_bytes;
     uint64_t b_bytes = b->used_bytes > limit_bytes ? b->used_bytes : limit_bytes;
-    return a_bytes != b_bytes ? a_bytes < b_bytes : a->candidate.cycles < b->candidate.cycles;
+    if (a_bytes != b_bytes)
+        return a_bytes < b_bytes;
+    if (a->candidate.cycles != b->candidate.cycles)
+        return a->candidate.cycles < b->candidate.cycles;
+    return a->candidate.flash_bytes < b->candidate.flash_bytes;
 }
 
 static npuc_status adopt_candidate(npuc_lowering *lowering, npuc_error *err)

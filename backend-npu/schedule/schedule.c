@@ -43,8 +43,11 @@ npuc_status npuc_npu_schedule_within(npuc_arena *arena, npuc_npu_network *networ
     *out_candidate = (npuc_npu_candidate){schedule, streams, .is_ample = !schedule->lacked_room};
     for (int memory = 0; memory < NPUC_MEMORY_COUNT; memory++)
         out_candidate->memory_bytes[memory] = schedule->memory_bytes[memory];
-    for (size_t i = 0; i < network->streams.count; i++)
+    out_candidate->flash_bytes = (int64_t)network->constants.region->size;
+    for (size_t i = 0; i < network->streams.count; i++) {
         out_candidate->cycles += streams[i].estimate.total.cycles;
+        out_candidate->flash_bytes += (int64_t)streams[i].payload.size;
+    }
     return NPUC_OK;
 }
 

@@ -164,6 +164,7 @@ def test_softmax_does_not_hold_all_its_words_at_once(tmp_path):
     output = model.sink(model.node("Softmax", model.source([4096, 32])))
     report = Subject(tmp_path, model, [output], "ethos-u55-128").compile_exactly("--optimize", "size")
     assert report["memory"]["sram_bytes"] < 4 * 4096 * 32
+    assert [layer["op"] for layer in layers_of(report)] == ["Softmax"]
 
 
 def test_a_safe_schedule_lets_nothing_overlap(tmp_path):
