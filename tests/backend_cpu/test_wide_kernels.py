@@ -1,7 +1,7 @@
 """The kernels for floats, 16-bit integers, formulas and movement, on every level and at every edge of a tile.
 
 A vector has 16 lanes, and a tile 1 to 14 rows of 1 to 4 vectors. Each family is one model. Its layers are
-checked against numpy or ONNX Runtime on the host, and every other way of running them must give the same bits.
+checked against numpy or ONNX Runtime on the host, and any other way of running them must give those bits.
 """
 
 import functools

@@ -1,7 +1,7 @@
-"""Layers for the wide kernels. Each adds itself to an ONNX model, and returns its output and what that must be.
+"""Layers for the wide kernels. Each adds itself to an ONNX model, and returns its output and expected value.
 
-Numbers are small integers unless a layer is `rough`, so that every sum is exact in any order, with or without a
-fused multiply-add. The expected values are plain numpy arithmetic.
+Numbers are small integers unless a layer is `rough`, so that every sum is exact in any order, with or without
+a fused multiply-add. The expected values are plain numpy arithmetic.
 """
 
 from dataclasses import dataclass

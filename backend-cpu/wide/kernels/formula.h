@@ -121,9 +121,11 @@ LATE void run_step(const npuc_formula *formula, const npuc_formula_step *step, l
     } else if (step->op == NPUC_FORMULA_SCALAR) {
         *result = ((const float *)at->args[formula->constants_arg])[step->a];
     } else if (step->op == NPUC_FORMULA_KEEP) {
+        /* NOLINTBEGIN(clang-analyzer-core.NullDereference): a product has one pass, so keeps nothing */
         STORE(lanes, at->kept + step->a, *result);
     } else if (step->op == NPUC_FORMULA_FETCH) {
         *result = LOAD(lanes, at->kept + step->a);
+        /* NOLINTEND(clang-analyzer-core.NullDereference) */
     } else if (step->op < NPUC_FORMULA_ADD) {
         *result = apply_to_one(step->op, values[step->a]);
     } else if (step->op < NPUC_FORMULA_SELECT) {

@@ -33,11 +33,10 @@ INLINE void transpose_square(const parameters *p, const uint8_t *from, uint8_t *
     UNROLLED_FOR (int32_t row = 0; row < side; row++)
         squares[0][row] =
             row < rows ? LOAD(u8x16, from + (ptrdiff_t)row * p->from_row_stride * p->element_bytes) : 0;
-    UNROLLED_FOR (int32_t i = 0; i < rounds * side / 2; i++) {
-        int32_t round = i / (side / 2), row = i % (side / 2);
-        interleave(p->element_bytes, &squares[round % 2][row], &squares[round % 2][row + side / 2],
-                   &squares[1 - round % 2][2 * row]);
-    }
+    UNROLLED_FOR (int32_t round = 0; round < rounds; round++)
+        UNROLLED_FOR (int32_t row = 0; row < side / 2; row++)
+            interleave(p->element_bytes, &squares[round % 2][row], &squares[round % 2][row + side / 2],
+                       &squares[1 - round % 2][2 * row]);
     UNROLLED_FOR (int32_t column = 0; column < lesser(side, p->columns); column++)
         __builtin_memcpy(to + (ptrdiff_t)column * p->to_column_stride * p->element_bytes,
                          &squares[rounds % 2][column], (size_t)rows * p->element_bytes);
