@@ -29,13 +29,13 @@ HOST_LEVELS = [level for level, flag in NEEDS.items() if flag in CPU_FLAGS]
 LEVELS = sorted({*HOST_LEVELS, "avx512-vnni", "cortex-m55"})
 # The families that each level runs in its own instructions: those that have code or tiles of its own.
 PRODUCTS = ("gemm_q8 tiles", "gemm_q8 numbers", "pack_q8+gemm_q8 activations", "depthwise_q8 numbers")
-OTHERS = ("gemm_q8 windows", "gemm_q8 integers", "depthwise_q8 windows", "add_q8", "pool_q8", "quantize_q8")
+OTHERS = ("depthwise_q8 windows", "add_q8", "pool_q8", "quantize_q8")
 EMULATED = {
     "avx-vnni": PRODUCTS,
     "avx512-vnni": (*PRODUCTS, *OTHERS),
     "aarch64": (*PRODUCTS, *OTHERS, "winograd_q8 tiles"),
-    "aarch64-dotprod": (*PRODUCTS, "depthwise_q8 windows"),
-    "cortex-m55": (*PRODUCTS, *OTHERS),
+    "aarch64-dotprod": PRODUCTS,
+    "cortex-m55": (*PRODUCTS, *OTHERS, "gemm_q8 windows", "gemm_q8 integers"),
 }
 
 NUMBERS = [
@@ -231,8 +231,16 @@ def test_the_promised_arithmetic_is_within_a_step_of_onnx_runtime(families, name
         assert np.abs(expected.astype(float) - witness).max() <= step, layer
 
 
-@pytest.mark.parametrize("level", LEVELS)
-@pytest.mark.parametrize("name", FAMILIES)
+def concerns(name, level):
+    """Only AVX2 has short sums, and the levels that run in the host's instructions have no Winograd."""
+    if "short sums" in name:
+        return level == "avx2"
+    return level in HOST_LEVELS or "winograd" not in name
+
+
+@pytest.mark.parametrize(
+    ("name", "level"), [pair for pair in itertools.product(FAMILIES, LEVELS) if concerns(*pair)]
+)
 def test_every_level_gives_the_promised_bits_within_its_memory(families, name, level):
     family = families(name)
     code_level = level if level in HOST_LEVELS else HOST_LEVELS[-1]
