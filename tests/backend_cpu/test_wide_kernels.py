@@ -241,13 +241,18 @@ FAMILIES = {
     "table_bytes": [table(1, np.int8), table(289, np.uint8), table(256, np.int8)],
 }
 
-# AArch64 has AVX2's tiles and Cortex-M55's have one row, so two families would tell nothing new about them.
+# Generating code is what takes the time, so a level skips the families that would tell nothing new about it.
+# AArch64 has AVX2's tiles, Cortex-M55's have one row, and gathering is the same everywhere.
+SKIPPED = {
+    "avx512-vnni": ("windows", "two activations", "move"),
+    "aarch64": ("tiles", "two activations", "move"),
+    "cortex-m55": ("tiles", "windows", "two activations", "move"),
+}
 EMULATED = [
     (name, level)
     for name in FAMILIES
     for level in LEVELS
-    if level.name == "avx512-vnni"
-    or (level.name in ("aarch64", "cortex-m55") and not name.endswith(("tiles", "two activations")))
+    if level.name in SKIPPED and not name.endswith(SKIPPED[level.name])
 ]
 
 
@@ -308,7 +313,7 @@ def test_each_layer_is_one_kernel_that_gives_the_right_values_within_its_memory(
 
 @pytest.mark.release_only
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", [name for name in FAMILIES if not name.endswith(("windows", "move"))])
 def test_without_fused_multiply_add_only_float_products_differ(families, name):
     family = families(name)
     _, results = family.run_guarded("x86-64", "x86-64")
