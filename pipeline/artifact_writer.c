@@ -5,12 +5,13 @@
 
 #include "base/checked.h"
 #include "base/type.h"
+#include "pipeline/dump.h"
 #include "runtime/core/checksum.h"
 #include "runtime/core/format.h"
 
 typedef struct file_head {
     npuc_stored_header header;
-    npuc_stored_section sections[NPUC_SECTION_KIND_COUNT];
+    npuc_stored_section sections[NPUC_SECTION_KIND_COUNT + 1]; /* The last is the dump's, if there is one. */
 } file_head;
 
 /* Running out of memory is remembered, and checked once at the end. */
@@ -166,13 +167,13 @@ static void add_steps(artifact_writer *writer, const npuc_step *steps, size_t co
     payloads->size_bytes = writer->size_bytes - payloads->offset;
 }
 
-static void seal(artifact_writer *writer)
+static void seal(artifact_writer *writer, uint32_t section_count)
 {
     npuc_stored_header *header = &writer->head->header;
     /* A reader that skipped the extents would take an output's spare capacity for results. */
     *header =
         (npuc_stored_header){.version = writer->head->sections[NPUC_SECTION_EXTENTS].size_bytes > 0 ? 2 : 1,
-                             .section_count = NPUC_SECTION_KIND_COUNT,
+                             .section_count = section_count,
                              .file_bytes = writer->size_bytes};
     memcpy(header->magic, NPUC_ARTIFACT_MAGIC, sizeof header->magic);
     header->checksum = npuc_checksum(writer->parts.items + 1, writer->parts.count - 1);
@@ -184,10 +185,11 @@ npuc_status npuc_artifact_write(npuc_arena *arena, const npuc_artifact_descripti
     artifact_writer writer = {.arena = arena, .head = NPUC_NEW(arena, file_head, 1)};
     if (writer.head == NULL)
         return npuc_out_of_memory(err);
+    uint32_t section_count = NPUC_SECTION_KIND_COUNT + (description->dump.data != NULL);
     /* The first part is what the checksum leaves out. */
     append(&writer, writer.head, NPUC_CHECKSUMMED_FROM);
     append(&writer, (uint8_t *)writer.head + NPUC_CHECKSUMMED_FROM,
-           sizeof *writer.head - NPUC_CHECKSUMMED_FROM);
+           sizeof(npuc_stored_header) - NPUC_CHECKSUMMED_FROM + section_count * sizeof(npuc_stored_section));
 
     add_info(&writer, &description->info);
     for (int role = 0; role < NPUC_ROLE_COUNT; role++)
@@ -201,10 +203,12 @@ npuc_status npuc_artifact_write(npuc_arena *arena, const npuc_artifact_descripti
     add_bytes(&writer, NPUC_SECTION_CPU_CONSTANTS, description->cpu_constants);
     append(&writer, zeros, NPUC_ARTIFACT_SLACK_BYTES);
     add_bytes(&writer, NPUC_SECTION_REPORT, description->report);
+    if (description->dump.data != NULL)
+        add_section(&writer, NPUC_SECTION_KIND_COUNT, description->dump.data, description->dump.size, 1)->kind = NPUC_SECTION_DUMP;
     if (writer.failed)
         return npuc_out_of_memory(err);
 
-    seal(&writer);
+    seal(&writer, section_count);
     *out_parts = (npuc_artifact_parts){writer.parts.items, writer.parts.count, writer.size_bytes};
     return NPUC_OK;
 }

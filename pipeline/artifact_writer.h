@@ -17,6 +17,7 @@ typedef struct npuc_artifact_description {
     const npuc_step *steps; /* in the order in which they run */
     size_t step_count;
     npuc_bytes npu_constants, cpu_constants, code, report;
+    npuc_bytes dump; /* see pipeline/dump.h; there is such a section unless its data is NULL */
 } npuc_artifact_description;
 
 /* The file is these, one after another: see npuc_file_write_parts and npuc_model_open_parts. */

@@ -2,6 +2,7 @@
 
 #include "backend-cpu/generate.h"
 #include "pipeline/artifact_writer.h"
+#include "pipeline/dump_table.h"
 #include "pipeline/report.h"
 #include "runtime/model.h"
 
@@ -109,7 +110,7 @@ static bool list_steps(build *b)
     return ok;
 }
 
-static npuc_status assemble(build *b, npuc_model **out_model, npuc_error *err)
+static npuc_status assemble(build *b, bool keep_layers, npuc_model **out_model, npuc_error *err)
 {
     const npuc_target *target = &b->job->settings.target;
     npuc_lowering *lowering = &b->lowering;
@@ -135,7 +136,10 @@ static npuc_status assemble(build *b, npuc_model **out_model, npuc_error *err)
         description.tensors[role].items = b->tensors[role].items;
         description.tensors[role].count = b->tensors[role].count;
     }
-    if (description.extents == NULL)
+    const tensor_list *layers = &b->tensors[NPUC_ROLE_LAYER];
+    if (keep_layers)
+        description.dump = npuc_dump_table_make(&lowering->arena, b->job, layers->items, layers->count);
+    if (description.extents == NULL || (keep_layers && description.dump.data == NULL))
         return npuc_out_of_memory(err);
     npuc_artifact_parts parts;
     NPUC_TRY(npuc_artifact_write(&lowering->arena, &description, &parts, err));
@@ -157,7 +161,7 @@ static npuc_status finish(build *b, bool keep_layers, npuc_model **out_model, np
     npuc_report_write(job, &b->lowering, b->streams, b->image.code.size, &b->report);
     if (b->report.failed || !list_tensors(b, keep_layers) || !list_steps(b))
         return npuc_out_of_memory(err);
-    NPUC_TRY(assemble(b, out_model, err));
+    NPUC_TRY(assemble(b, keep_layers, out_model, err));
     npuc_job_lap(job, "artifact");
     return NPUC_OK;
 }

@@ -2,10 +2,8 @@
 #ifndef NPUC_PIPELINE_BUILD_H
 #define NPUC_PIPELINE_BUILD_H
 
+#include "pipeline/dump.h"
 #include "pipeline/lowering.h"
-
-/* In a build that keeps layers, a layer's tag is its node's id, plus this if it runs on the NPU. */
-#define NPUC_LAYER_ON_NPU 0x80000000u
 
 /* Prepares the job if need be. Every NPU stream has passed the static checker. The caller closes the model.
  */

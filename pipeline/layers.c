@@ -1,7 +1,5 @@
 #include "pipeline/layers.h"
 
-#include <string.h>
-
 #include "base/checked.h"
 #include "pipeline/build.h"
 #include "runtime/model.h"
@@ -75,15 +73,6 @@ void npuc_layers_release(npuc_layers *layers)
     npuc_model_close(layers->model);
     npuc_arena_release(&layers->arena);
     *layers = (npuc_layers){0};
-}
-
-npuc_status npuc_context_feed(const npuc_model *model, npuc_context *context, const void *const *inputs,
-                              npuc_error *err)
-{
-    for (size_t i = 0; i < npuc_model_input_count(model); i++)
-        if (npuc_model_input(model, i)->size_bytes > 0)
-            memcpy(npuc_context_input(context, i), inputs[i], npuc_model_input(model, i)->size_bytes);
-    return npuc_context_run_in_place(context, err);
 }
 
 npuc_status npuc_layers_run(npuc_layers *layers, const void *const *inputs, npuc_error *err)

@@ -1,8 +1,9 @@
-/* pipeline/layers.h: a build of a model in which every layer survives the run, for `verify` and for dumps. */
+/* pipeline/layers.h: a build of a model in which every layer survives the run, for `verify`. */
 #ifndef NPUC_PIPELINE_LAYERS_H
 #define NPUC_PIPELINE_LAYERS_H
 
 #include "pipeline/job.h"
+#include "pipeline/sample_files.h"
 
 /* A value of the imported graph, and where the compiled model keeps it. */
 typedef struct npuc_layer {
@@ -29,9 +30,5 @@ void npuc_layers_release(npuc_layers *layers);
 
 /* Afterwards each layer's `data` holds its value. */
 NPUC_MUST_USE npuc_status npuc_layers_run(npuc_layers *layers, const void *const *inputs, npuc_error *err);
-
-/* Fills a context's inputs, in the model's order, and runs it in place. */
-NPUC_MUST_USE npuc_status npuc_context_feed(const npuc_model *model, npuc_context *context,
-                                            const void *const *inputs, npuc_error *err);
 
 #endif

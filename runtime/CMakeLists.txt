@@ -1,4 +1,4 @@
-npuc_folder(runtime SUBFOLDERS core USES base ethos-u LINKS Threads::Threads)
+npuc_folder(runtime SUBFOLDERS core drivers USES base ethos-u LINKS Threads::Threads)
 
 # libnpuc_runtime.so: the same objects, for applications. Only what npuc/runtime.h declares is visible.
 add_library(npuc_runtime_shared SHARED $<TARGET_OBJECTS:npuc_runtime>)

@@ -17,6 +17,7 @@ struct npuc_context {
     npuc_machine machine;
     void *memory; /* holds the machine's areas, and the other threads' scratch after the first's */
     npuc_pool *pool;
+    npuc_session session; /* without a device unless NPU steps run on hardware */
     npuc_buffer simulator_scratch;
     npuc_tensor_info *outputs; /* as the last run left them */
     double *step_ms;           /* or NULL */
@@ -40,9 +41,11 @@ static void run_on_pool(void *user, const npuc_cpu_job *job)
     npuc_pool_run(context->pool, run_items, context, job->work_items, job->min_items_per_task);
 }
 
-static bool run_on_simulator(void *user, const npuc_npu_job *job)
+static bool run_on_npu(void *user, const npuc_npu_job *job)
 {
     npuc_context *context = user;
+    if (context->session.device != NULL)
+        return npuc_session_run(&context->session, job->step, context->err) == NPUC_OK;
     return npuc_simulation_run(context->model->simulation, job, &context->simulator_scratch, context->err) ==
            NPUC_OK;
 }
@@ -54,10 +57,10 @@ static void time_on_pool(void *user, const npuc_cpu_job *job)
     ((npuc_context *)user)->step_ms[job->step] = npuc_clock_ms() - start_ms;
 }
 
-static bool time_on_simulator(void *user, const npuc_npu_job *job)
+static bool time_on_npu(void *user, const npuc_npu_job *job)
 {
     double start_ms = npuc_clock_ms();
-    bool ok = run_on_simulator(user, job);
+    bool ok = run_on_npu(user, job);
     ((npuc_context *)user)->step_ms[job->step] = npuc_clock_ms() - start_ms;
     return ok;
 }
@@ -66,7 +69,7 @@ void npuc_context_time_steps(npuc_context *context, double *step_ms)
 {
     context->step_ms = step_ms;
     context->machine.run_cpu = time_on_pool;
-    context->machine.run_npu = time_on_simulator;
+    context->machine.run_npu = time_on_npu;
 }
 
 /* No more than the step that splits furthest can use, so that a small model starts no threads. */
@@ -91,14 +94,15 @@ static size_t area_bytes(uint64_t size_bytes)
 static npuc_status allocate_areas(npuc_context *context, unsigned thread_count, npuc_error *err)
 {
     const npuc_artifact_info *info = &context->model->artifact.info;
-    size_t arena = area_bytes(info->arena_bytes), fast = area_bytes(info->fast_bytes);
+    bool on_hardware = context->session.device != NULL;
+    size_t arena = on_hardware ? 0 : area_bytes(info->arena_bytes), fast = area_bytes(info->fast_bytes);
     size_t scratch = area_bytes(info->scratch_bytes), total = arena + fast + scratch * thread_count;
     context->memory = calloc(total + PAGE_BYTES, 1);
     if (context->memory == NULL)
         return npuc_fail(err, NPUC_NO_MEMORY, "%s: out of memory: a run needs %zu bytes",
                          context->model->name, total);
     uint8_t *base = (uint8_t *)context->memory + -(uintptr_t)context->memory % PAGE_BYTES;
-    context->machine.arena = (npuc_area){base, arena};
+    context->machine.arena = on_hardware ? context->session.arena : (npuc_area){base, arena};
     context->machine.fast = (npuc_area){base + arena, fast};
     context->machine.scratch = (npuc_area){base + arena + fast, scratch};
     return NPUC_OK;
@@ -115,8 +119,30 @@ static npuc_status describe_outputs(npuc_context *context, npuc_error *err)
     return NPUC_OK;
 }
 
+static npuc_status attach_hardware(npuc_context *context, const npuc_device_choice *choice, npuc_error *err)
+{
+    const npuc_model *model = context->model;
+    if (model->artifact.payloads.size == 0 || (choice->name != NULL && strcmp(choice->name, "simulator") == 0))
+        return NPUC_OK;
+    npuc_shared_device *shared = model->hardware;
+    pthread_mutex_lock(&shared->lock);
+    npuc_status status =
+        shared->device != NULL ? NPUC_OK : npuc_device_open(choice, &model->artifact, &shared->device, err);
+    const npuc_device *device = shared->device;
+    pthread_mutex_unlock(&shared->lock);
+    if (device != NULL)
+        status = npuc_session_begin(device, choice->timeout_ms, &context->session, err);
+    return status == NPUC_OK ? NPUC_OK : npuc_error_prefix(err, "%s", model->name);
+}
+
 npuc_status npuc_context_create(const npuc_model *model, unsigned thread_count, npuc_context **out_context,
                                 npuc_error *err)
+{
+    return npuc_context_create_on(model, thread_count, &(npuc_device_choice){getenv("NPUC_NPU")}, out_context, err);
+}
+
+npuc_status npuc_context_create_on(const npuc_model *model, unsigned thread_count, const npuc_device_choice *choice,
+                                   npuc_context **out_context, npuc_error *err)
 {
     if (thread_count > NPUC_MAX_THREADS)
         return npuc_fail(err, NPUC_BAD_ARGUMENT, "the thread count is %u; the most is %d", thread_count,
@@ -131,10 +157,12 @@ npuc_status npuc_context_create(const npuc_model *model, unsigned thread_count, 
         .code = model->code.data,
         .run_cpu = run_on_pool,
         .npu_config_word = model->artifact.info.npu_config_word,
-        .run_npu = run_on_simulator,
+        .run_npu = run_on_npu,
         .user = context};
     thread_count = useful_threads(&model->artifact, thread_count);
-    npuc_status status = allocate_areas(context, thread_count, err);
+    npuc_status status = attach_hardware(context, choice, err);
+    if (status == NPUC_OK)
+        status = allocate_areas(context, thread_count, err);
     if (status == NPUC_OK)
         status = describe_outputs(context, err);
     if (status == NPUC_OK)
@@ -151,6 +179,7 @@ void npuc_context_destroy(npuc_context *context)
     if (context == NULL)
         return;
     npuc_pool_destroy(context->pool);
+    npuc_session_end(&context->session);
     npuc_buffer_release(&context->simulator_scratch);
     free(context->outputs);
     free(context->memory);
@@ -159,7 +188,20 @@ void npuc_context_destroy(npuc_context *context)
 
 bool npuc_context_is_simulated(const npuc_context *context)
 {
-    return context->model->artifact.payloads.size > 0;
+    return context->model->artifact.payloads.size > 0 && context->session.device == NULL;
+}
+
+const char *npuc_context_device(const npuc_context *context)
+{
+    return context->session.device != NULL ? context->session.device->description : NULL;
+}
+
+void npuc_context_announce(const npuc_context *context, const npuc_log *log)
+{
+    if (npuc_context_is_simulated(context))
+        npuc_log_write(log, NPUC_NOTE, "the NPU of %s is simulated on this machine", npuc_model_target(context->model));
+    else if (npuc_context_device(context) != NULL)
+        npuc_log_write(log, NPUC_NOTE, "NPU steps run on the %s", npuc_context_device(context));
 }
 
 uint8_t *npuc_context_arena(npuc_context *context)

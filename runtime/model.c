@@ -23,7 +23,10 @@ static npuc_status load(npuc_model *model, npuc_bytes bytes, npuc_error *err)
     model->inputs = read_tensors(model, NPUC_ROLE_INPUT);
     model->outputs = read_tensors(model, NPUC_ROLE_OUTPUT);
     model->simulation = npuc_simulation_create(&model->artifact);
-    if (model->inputs == NULL || model->outputs == NULL || model->simulation == NULL)
+    model->hardware = NPUC_NEW(&model->arena, npuc_shared_device, 1);
+    if (model->hardware != NULL)
+        pthread_mutex_init(&model->hardware->lock, NULL);
+    if (model->inputs == NULL || model->outputs == NULL || model->simulation == NULL || model->hardware == NULL)
         return npuc_out_of_memory(err);
     if (!npuc_cpu_level_runs_on_host(model->artifact.info.cpu_level))
         return NPUC_OK;
@@ -90,6 +93,10 @@ void npuc_model_close(npuc_model *model)
 {
     if (model == NULL)
         return;
+    if (model->hardware != NULL) {
+        npuc_device_close(model->hardware->device);
+        pthread_mutex_destroy(&model->hardware->lock);
+    }
     npuc_simulation_destroy(model->simulation);
     npuc_code_unmap(model->code);
     npuc_arena_release(&model->arena);

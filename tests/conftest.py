@@ -11,6 +11,7 @@ os.environ["NPUC_NATIVE_DIR"] = str(BUILD)
 def private_cache(tmp_path, monkeypatch):
     """Keeps each test away from the user's cache and from the other tests."""
     monkeypatch.setenv("NPUC_CACHE_DIR", str(tmp_path / "default-cache"))
+    monkeypatch.setenv("NPUC_NPU", "simulator")
     # A sanitizer's default exit status is 1, which tests of bad input would accept.
     monkeypatch.setenv("ASAN_OPTIONS", "exitcode=99:allocator_may_return_null=1")
     monkeypatch.setenv("UBSAN_OPTIONS", "exitcode=99:print_stacktrace=1")

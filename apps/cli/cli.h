@@ -11,6 +11,8 @@ typedef enum cli_flag {
     FLAG_JSON,
     FLAG_THREADS,
     FLAG_DUMP,
+    FLAG_KEEP_LAYERS,
+    FLAG_AGAINST,
     FLAG_TIME,
     FLAG_RUNS,
     FLAG_BY_LAYER,

@@ -2,6 +2,8 @@
 #include <stdio.h>
 
 #include "console.h"
+#include "pipeline/build.h"
+#include "runtime/model.h"
 #include "subject.h"
 
 static npuc_status deliver(const cli_arguments *arguments, const npuc_compilation *compilation,
@@ -18,10 +20,36 @@ static npuc_status deliver(const cli_arguments *arguments, const npuc_compilatio
     return npuc_error_hint(err, "give another --cache-dir, or -o FILE.npuc");
 }
 
+/* Such a build is for finding faults, so it stays out of the cache. */
+static npuc_status compile_layers(cli_arguments *arguments, npuc_error *err)
+{
+    const npuc_options *options = &arguments->options;
+    const char *output = cli_value(arguments, FLAG_OUTPUT);
+    if (output == NULL || options->cpus.count > 1 || cli_value(arguments, FLAG_JSON) != NULL)
+        return cli_usage_error(arguments, err, "--keep-layers needs -o FILE.npuc, at most one --cpu, and no --json");
+    npuc_job job = {0};
+    npuc_model *model = NULL;
+    npuc_status status = npuc_job_open(arguments->operand, options, &job, err);
+    if (status == NPUC_OK)
+        status = npuc_build_model(
+            &job, options->cpus.count > 0 ? options->cpus.items[0] : npuc_settings_board_cpu(&job.settings), true,
+            &model, err);
+    if (status == NPUC_OK)
+        status = npuc_file_write(output, npuc_model_artifact(model)->file, err);
+    cli_clear_progress(&options->log);
+    if (status == NPUC_OK)
+        printf("Wrote %s, which keeps every layer for --dump\n", output);
+    npuc_model_close(model);
+    npuc_job_close(&job);
+    return status;
+}
+
 static npuc_status compile(cli_arguments *arguments, npuc_error *err)
 {
     NPUC_TRY(cli_require_source(arguments, "compile", err));
     NPUC_TRY(cli_protect_operand(arguments, err));
+    if (cli_value(arguments, FLAG_KEEP_LAYERS) != NULL)
+        return compile_layers(arguments, err);
     cli_subject subject;
     npuc_status status = cli_subject_open(arguments, false, &subject, err);
     if (status == NPUC_OK)
@@ -38,12 +66,12 @@ static npuc_status compile(cli_arguments *arguments, npuc_error *err)
 
 const cli_command cli_compile = {
     .name = "compile",
-    .usage = "MODEL [compile options] [-o FILE.npuc] [--json]",
+    .usage = "MODEL [compile options] [-o FILE.npuc] [--json] [--keep-layers]",
     .summary = "compile a model into the cache, and print its pass summary",
     .details = "Compiles the model for the target's NPU and its board's CPU, or finds it in the cache.\n"
                "Prints the pass summary, or with --json the report.",
     .operand_name = "a model",
-    .flags = CLI_BIT(FLAG_OUTPUT) | CLI_BIT(FLAG_JSON),
+    .flags = CLI_BIT(FLAG_OUTPUT) | CLI_BIT(FLAG_JSON) | CLI_BIT(FLAG_KEEP_LAYERS),
     .options = CLI_COMPILE_OPTIONS,
     .run = compile,
 };

@@ -1,6 +1,7 @@
 #include "crew.h"
 
 #include "base/checked.h"
+#include "runtime/device.h"
 #include "runtime/pool.h"
 
 typedef struct assignment {
@@ -28,9 +29,7 @@ npuc_status cli_crew_create(cli_arguments *arguments, const npuc_model *model, s
         crew->members[crew->count].index = crew->count;
         NPUC_TRY(npuc_context_create(model, threads_each, &crew->members[crew->count].context, err));
     }
-    if (npuc_context_is_simulated(crew->members[0].context))
-        npuc_log_write(&arguments->options.log, NPUC_NOTE, "the NPU of %s is simulated on this machine",
-                       npuc_model_target(model));
+    npuc_context_announce(crew->members[0].context, &arguments->options.log);
     return NPUC_OK;
 }
 

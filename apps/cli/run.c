@@ -2,16 +2,12 @@
 #include <stdio.h>
 
 #include "base/checked.h"
-#include "base/text.h"
 #include "console.h"
 #include "crew.h"
+#include "pipeline/dump.h"
 #include "pipeline/layers.h"
 #include "samples.h"
 #include "subject.h"
-
-enum {
-    MAX_FILE_NAME_LENGTH = 120
-};
 
 typedef struct runner {
     const char *output_folder, *dump_folder;
@@ -19,37 +15,9 @@ typedef struct runner {
     const npuc_log *log;
     cli_crew crew;
     atomic_size_t next_sample;
-    npuc_layers layers;
+    npuc_layers layers; /* unless the model itself keeps them */
+    npuc_dump dump;
 } runner;
-
-/* A tensor's name is the model author's text, and must not become a path. */
-static const char *layer_path(npuc_arena *arena, const char *folder, size_t number, const char *name)
-{
-    char plain[MAX_FILE_NAME_LENGTH + 1];
-    npuc_copy_plain(plain, sizeof plain, name, "-.");
-    return npuc_arena_printf(arena, "%s/%04zu-%s.npy", folder, number, plain);
-}
-
-static npuc_status dump_layers(npuc_arena *arena, runner *r, size_t sample, const void *const *inputs,
-                               npuc_error *err)
-{
-    NPUC_TRY(npuc_layers_run(&r->layers, inputs, err));
-    const char *folder = npuc_arena_printf(arena, "%s/%zu", r->dump_folder, sample);
-    NPUC_TRY(folder == NULL ? npuc_out_of_memory(err) : npuc_folder_create(folder, err));
-    size_t number = 0;
-    NPUC_EACH_NODE (node, r->layers.job->imported) {
-        const npuc_layer *layer = &r->layers.by_imported_id[node->id];
-        if (layer->node == NULL || node->name == NULL)
-            continue;
-        void *elements = npuc_arena_alloc(arena, npuc_type_bytes(&node->type), 1);
-        if (elements == NULL)
-            return npuc_out_of_memory(err);
-        npuc_origin_restore(layer->origin, layer->data, elements);
-        NPUC_TRY(
-            cli_write_array(layer_path(arena, folder, number++, node->name), &node->type, elements, err));
-    }
-    return NPUC_OK;
-}
 
 static npuc_status run_sample(npuc_arena *arena, runner *r, npuc_context *context, size_t sample,
                               npuc_error *err)
@@ -58,13 +26,14 @@ static npuc_status run_sample(npuc_arena *arena, runner *r, npuc_context *contex
     const void *const *inputs;
     NPUC_TRY(cli_samples_load(arena, &r->samples, sample, &inputs, err));
     NPUC_TRY(npuc_context_feed(model, context, inputs, err));
-    NPUC_TRY(npuc_folder_create(r->output_folder, err));
-    for (size_t i = 0; i < npuc_model_output_count(model); i++) {
-        const char *path = npuc_arena_printf(arena, "%s/output_%zu_%zu.npy", r->output_folder, sample, i);
-        NPUC_TRY(cli_write_array(path, &npuc_context_output_info(context, i)->type,
-                                 npuc_context_output(context, i), err));
+    NPUC_TRY(npuc_outputs_write(arena, context, r->output_folder, sample, err));
+    if (r->dump_folder == NULL)
+        return NPUC_OK;
+    if (r->layers.context != NULL) {
+        context = r->layers.context;
+        NPUC_TRY(npuc_layers_run(&r->layers, inputs, err));
     }
-    return r->dump_folder == NULL ? NPUC_OK : dump_layers(arena, r, sample, inputs, err);
+    return npuc_dump_write(arena, &r->dump, context, inputs, r->dump_folder, sample, err);
 }
 
 static npuc_status run_samples(void *user, const cli_member *member, npuc_error *err)
@@ -84,6 +53,18 @@ static npuc_status run_samples(void *user, const cli_member *member, npuc_error 
     return status;
 }
 
+static npuc_status prepare_dump(cli_arguments *arguments, cli_subject *subject, runner *r, npuc_error *err)
+{
+    const npuc_model *model = subject->stored->model;
+    if (subject->compilation != NULL) {
+        NPUC_TRY(npuc_layers_build(&subject->job, npuc_cpu_level_host(), arguments->thread_count, &r->layers, err));
+        model = r->layers.model;
+    }
+    if (npuc_dump_open(&arguments->options.arena, model, &r->dump, err) != NPUC_OK)
+        return npuc_error_prefix(err, "%s", arguments->operand);
+    return npuc_folder_create(r->dump_folder, err);
+}
+
 static npuc_status run_all(cli_arguments *arguments, cli_subject *subject, runner *r, npuc_error *err)
 {
     const npuc_model *model = subject->stored->model;
@@ -92,11 +73,8 @@ static npuc_status run_all(cli_arguments *arguments, cli_subject *subject, runne
     int64_t at_once =
         r->dump_folder != NULL ? 1 : npuc_min(cli_thread_count(arguments), (int64_t)r->samples.count);
     NPUC_TRY(cli_crew_create(arguments, model, (size_t)at_once, &r->crew, err));
-    if (r->dump_folder != NULL) {
-        NPUC_TRY(npuc_layers_build(&subject->job, npuc_cpu_level_host(), arguments->thread_count, &r->layers,
-                                   err));
-        NPUC_TRY(npuc_folder_create(r->dump_folder, err));
-    }
+    if (r->dump_folder != NULL)
+        NPUC_TRY(prepare_dump(arguments, subject, r, err));
     NPUC_TRY(cli_crew_run(&r->crew, run_samples, r, err));
     cli_clear_progress(r->log);
     printf("Wrote %zu output(s) for each of %zu sample(s) to %s\n", npuc_model_output_count(model),
@@ -110,8 +88,6 @@ static npuc_status run(cli_arguments *arguments, npuc_error *err)
                 .log = &arguments->options.log};
     if (r.output_folder == NULL)
         return cli_usage_error(arguments, err, "run needs --output DIR");
-    if (r.dump_folder != NULL)
-        NPUC_TRY(cli_require_source(arguments, "--dump", err));
     cli_subject subject;
     npuc_status status = cli_subject_open(arguments, true, &subject, err);
     if (status == NPUC_OK)
@@ -125,7 +101,7 @@ static npuc_status run(cli_arguments *arguments, npuc_error *err)
 const cli_command cli_run = {
     .name = "run",
     .usage = "MODEL [compile options] --input PATH... --output DIR [--threads N] [--dump DIR]",
-    .summary = "run a model on .npy inputs, with the NPU simulated",
+    .summary = "run a model on .npy inputs, on the NPU if there is one and else on the simulator",
     .details =
         "MODEL is an .onnx file, a .npuc file, or a .tflite that is one ethos-u operator.\n"
         "A folder of samples holds *.npy, or <input name>/*.npy for several inputs, taken in natural order.\n"

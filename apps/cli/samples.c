@@ -1,174 +1,6 @@
 #include "samples.h"
 
-#include <string.h>
-
-#include "base/buffer.h"
-#include "base/text.h"
-#include "formats/npy.h"
-
-static const char *input_name(const npuc_model *model, size_t input)
-{
-    return npuc_model_input(model, input)->name;
-}
-
-static npuc_status hint_inputs(const npuc_model *model, npuc_error *err)
-{
-    npuc_buffer list = {0};
-    for (size_t i = 0; i < npuc_model_input_count(model); i++)
-        npuc_buffer_printf(&list, "%s'%s' %s", i == 0 ? "" : ", ", input_name(model, i),
-                           npuc_type_format(&npuc_model_input(model, i)->type).text);
-    npuc_error_hint(err, "the model takes %s", list.size == 0 ? "no inputs" : npuc_buffer_text(&list));
-    npuc_buffer_release(&list);
-    return err->status;
-}
-
-static npuc_status add_path(npuc_arena *arena, npuc_names *paths, const char *path, npuc_error *err)
-{
-    const char **place = path == NULL ? NULL : NPUC_PUSH(arena, paths);
-    if (place == NULL)
-        return npuc_out_of_memory(err);
-    *place = path;
-    return NPUC_OK;
-}
-
-/* Names that start with a dot are what macOS and editors leave behind. */
-static npuc_status list_arrays(npuc_arena *arena, const char *folder, npuc_names *paths, npuc_error *err)
-{
-    npuc_names names;
-    NPUC_TRY(npuc_folder_list(arena, folder, &names, err));
-    for (size_t i = 0; i < names.count; i++)
-        if (names.items[i][0] != '.' && npuc_ends_with_ignoring_case(names.items[i], ".npy"))
-            NPUC_TRY(add_path(arena, paths, npuc_arena_printf(arena, "%s/%s", folder, names.items[i]), err));
-    return NPUC_OK;
-}
-
-static npuc_status find_in_folder(npuc_arena *arena, const npuc_model *model, const char *folder,
-                                  npuc_names *paths, npuc_error *err)
-{
-    size_t input_count = npuc_model_input_count(model);
-    if (input_count == 1)
-        NPUC_TRY(list_arrays(arena, folder, &paths[0], err));
-    for (size_t i = 0; i < input_count && paths[i].count == 0; i++) {
-        const char *own = npuc_arena_printf(arena, "%s/%s", folder, input_name(model, i));
-        if (own == NULL)
-            return npuc_out_of_memory(err);
-        if (npuc_path_is_folder(own))
-            NPUC_TRY(list_arrays(arena, own, &paths[i], err));
-        if (paths[i].count > 0)
-            continue;
-        npuc_error_set(err, NPUC_BAD_ARGUMENT, "%s: has no .npy files for input '%s'",
-                       input_count == 1 ? folder : own, input_name(model, i));
-        return input_count == 1
-                   ? NPUC_BAD_ARGUMENT
-                   : npuc_error_hint(err, "with several inputs, each has a subfolder of its name");
-    }
-    return NPUC_OK;
-}
-
-/* The input that "NAME=FILE" names, or the count of inputs if it names none. */
-static size_t named_input(const npuc_model *model, const char *word)
-{
-    size_t input = 0;
-    for (; input < npuc_model_input_count(model); input++)
-        if (npuc_starts_with(word, input_name(model, input)) && word[strlen(input_name(model, input))] == '=')
-            break;
-    return input;
-}
-
-static npuc_status add_file_or_folder(npuc_arena *arena, npuc_names *paths, const char *path, npuc_error *err)
-{
-    return npuc_path_is_folder(path) ? list_arrays(arena, path, paths, err)
-                                     : add_path(arena, paths, path, err);
-}
-
-/* Named files are placed first, and the others fill the remaining inputs in order. */
-static npuc_status find_listed(npuc_arena *arena, const npuc_model *model, const npuc_names *words,
-                               npuc_names *paths, npuc_error *err)
-{
-    size_t input_count = npuc_model_input_count(model), next = 0;
-    for (size_t i = 0; i < words->count; i++) {
-        const char *word = words->items[i];
-        size_t input = named_input(model, word);
-        if (input < input_count && paths[input].count > 0)
-            return npuc_fail(err, NPUC_BAD_ARGUMENT, "--input gives input '%s' twice",
-                             input_name(model, input));
-        if (input < input_count) {
-            NPUC_TRY(
-                add_file_or_folder(arena, &paths[input], word + strlen(input_name(model, input)) + 1, err));
-        } else if (strchr(word, '=') != NULL && !npuc_path_exists(word)) {
-            npuc_error_set(err, NPUC_BAD_ARGUMENT, "--input %s: the model has no input '%.*s'", word,
-                           (int)strcspn(word, "="), word);
-            return hint_inputs(model, err);
-        }
-    }
-    if (words->count != input_count) {
-        npuc_error_set(err, NPUC_BAD_ARGUMENT,
-                       "--input gives %zu file(s), but the model has %zu input(s); "
-                       "several samples go in a folder",
-                       words->count, input_count);
-        return hint_inputs(model, err);
-    }
-    for (size_t i = 0; i < words->count; i++) {
-        if (named_input(model, words->items[i]) < input_count)
-            continue;
-        while (paths[next].count > 0)
-            next++;
-        NPUC_TRY(add_file_or_folder(arena, &paths[next++], words->items[i], err));
-    }
-    return NPUC_OK;
-}
-
-static npuc_status check_array(const npuc_array *array, const npuc_tensor_info *input, npuc_error *err)
-{
-    npuc_type wanted = input->type;
-    wanted.dtype = npuc_npy_stored_dtype(wanted.dtype);
-    if (npuc_type_equal(&array->type, &wanted))
-        return NPUC_OK;
-    npuc_error_set(err, NPUC_BAD_ARGUMENT, "has the wrong %s: it holds %s, but input '%s' is %s",
-                   npuc_type_same_shape(&array->type, &wanted) ? "element type" : "shape",
-                   npuc_type_format(&array->type).text, input->name, npuc_type_format(&wanted).text);
-    if (npuc_type_same_shape(&array->type, &wanted) && input->scale != 0 &&
-        npuc_dtype_is_float(array->type.dtype))
-        return npuc_error_hint(err, "quantize it with scale %.9g and zero point %d", input->scale,
-                               input->zero_point);
-    if (npuc_type_same_shape(&array->type, &wanted))
-        return npuc_error_hint(err, "save it with .astype(numpy.%s)", npuc_dtype_name(wanted.dtype));
-    return npuc_error_hint(err, "reshape or transpose the array, or compile for its shape with --shape");
-}
-
-/* With a NULL `elements`, only checks the file. */
-static npuc_status read_array(const char *path, const npuc_tensor_info *input, void *elements,
-                              npuc_error *err)
-{
-    npuc_file file;
-    NPUC_TRY(npuc_file_open(path, &file, err));
-    npuc_arena scratch = {0};
-    npuc_array array;
-    npuc_status status = npuc_npy_parse(&scratch, file.bytes, &array, err);
-    if (status == NPUC_OK)
-        status = check_array(&array, input, err);
-    if (status == NPUC_OK && elements != NULL && input->size_bytes > 0)
-        memcpy(elements, array.data, input->size_bytes);
-    npuc_arena_release(&scratch);
-    npuc_file_close(&file);
-    return status == NPUC_OK ? NPUC_OK : npuc_error_prefix(err, "%s", path);
-}
-
-static npuc_status check_all(const npuc_model *model, const npuc_names *paths, npuc_error *err)
-{
-    for (size_t input = 0; input < npuc_model_input_count(model); input++) {
-        if (paths[input].count == 0)
-            return npuc_fail(err, NPUC_BAD_ARGUMENT, "--input gives no .npy file for input '%s'",
-                             input_name(model, input));
-        if (paths[input].count != paths[0].count)
-            return npuc_fail(err, NPUC_BAD_ARGUMENT,
-                             "--input gives %zu sample(s) of input '%s', but %zu of '%s'", paths[0].count,
-                             input_name(model, 0), paths[input].count, input_name(model, input));
-        for (size_t i = 0; i < paths[input].count; i++)
-            NPUC_TRY(read_array(paths[input].items[i], npuc_model_input(model, input), NULL, err));
-    }
-    return NPUC_OK;
-}
+#include "pipeline/sample_files.h"
 
 npuc_status cli_samples_find(cli_arguments *arguments, const npuc_model *model, size_t made_up_count,
                              cli_samples *out_samples, npuc_error *err)
@@ -179,17 +11,12 @@ npuc_status cli_samples_find(cli_arguments *arguments, const npuc_model *model, 
     *out_samples = (cli_samples){model, input_count == 0 ? 1 : made_up_count};
     if (words->count == 0 && out_samples->count == 0) {
         (void)cli_usage_error(arguments, err, "--input is missing");
-        return hint_inputs(model, err);
+        return npuc_samples_hint(model, err);
     }
     if (words->count == 0 || (input_count == 0 && one_folder))
         return NPUC_OK;
-    npuc_arena *arena = &arguments->options.arena;
-    npuc_names *paths = NPUC_NEW(arena, npuc_names, input_count);
-    if (paths == NULL)
-        return npuc_out_of_memory(err);
-    NPUC_TRY(one_folder ? find_in_folder(arena, model, words->items[0], paths, err)
-                        : find_listed(arena, model, words, paths, err));
-    NPUC_TRY(check_all(model, paths, err));
+    const npuc_names *paths;
+    NPUC_TRY(npuc_samples_find(&arguments->options.arena, model, words, &paths, err));
     *out_samples = (cli_samples){model, paths[0].count, paths};
     return NPUC_OK;
 }
@@ -210,17 +37,8 @@ npuc_status cli_samples_load(npuc_arena *arena, const cli_samples *samples, size
         if (samples->paths == NULL)
             cli_make_up_input(samples, index, i, elements);
         else
-            NPUC_TRY(read_array(samples->paths[i].items[index], input, elements, err));
+            NPUC_TRY(npuc_sample_read(samples->paths[i].items[index], input, elements, err));
     }
     *out_inputs = inputs;
     return NPUC_OK;
-}
-
-npuc_status cli_write_array(const char *path, const npuc_type *type, const void *elements, npuc_error *err)
-{
-    if (path == NULL)
-        return npuc_out_of_memory(err);
-    npuc_npy_header header = npuc_npy_make_header(type);
-    const npuc_bytes parts[] = {{header.data, header.size}, {elements, npuc_type_bytes(type)}};
-    return npuc_file_write_parts(path, parts, NPUC_COUNT(parts), err);
 }

@@ -24,7 +24,4 @@ NPUC_MUST_USE npuc_status cli_samples_load(npuc_arena *arena, const cli_samples 
 /* Repeatable random elements for input `input` of sample `index`. */
 void cli_make_up_input(const cli_samples *samples, size_t index, size_t input, void *elements);
 
-NPUC_MUST_USE npuc_status cli_write_array(const char *path, const npuc_type *type, const void *elements,
-                                          npuc_error *err);
-
 #endif

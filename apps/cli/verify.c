@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "against.h"
 #include "console.h"
 #include "samples.h"
 #include "subject.h"
@@ -85,9 +86,23 @@ static npuc_status check_all(cli_arguments *arguments, cli_subject *subject, npu
     return NPUC_OK;
 }
 
+static npuc_status verify_dump(cli_arguments *arguments, const char *folder, npuc_error *err)
+{
+    if (cli_value(arguments, FLAG_INPUT) != NULL)
+        return cli_usage_error(arguments, err, "--against takes no --input, because a dump holds its inputs");
+    npuc_job job = {0};
+    npuc_status status = npuc_job_open(arguments->operand, &arguments->options, &job, err);
+    if (status == NPUC_OK)
+        status = cli_verify_against(arguments, &job, folder, err);
+    npuc_job_close(&job);
+    return status;
+}
+
 static npuc_status verify(cli_arguments *arguments, npuc_error *err)
 {
     NPUC_TRY(cli_require_source(arguments, "verify", err));
+    if (cli_value(arguments, FLAG_AGAINST) != NULL)
+        return verify_dump(arguments, cli_value(arguments, FLAG_AGAINST), err);
     cli_subject subject;
     npuc_verifier verifier = {0};
     npuc_status status = cli_subject_open(arguments, true, &subject, err);
@@ -100,14 +115,14 @@ static npuc_status verify(cli_arguments *arguments, npuc_error *err)
 
 const cli_command cli_verify = {
     .name = "verify",
-    .usage = "MODEL [compile options] [--input PATH...]",
+    .usage = "MODEL [compile options] [--input PATH... | --against DIR]",
     .summary = "check every compiled layer against the reference evaluator",
     .details = "Runs a build that keeps every layer, and compares each, on its actual inputs, with the ONNX\n"
                "specification. Then requires the production build to give the same bits. Errors are in\n"
                "quantization steps. Without --input it uses random samples. Exit status 3 names the first "
                "bad layer.",
     .operand_name = "a model",
-    .flags = CLI_BIT(FLAG_INPUT) | CLI_BIT(FLAG_THREADS),
+    .flags = CLI_BIT(FLAG_INPUT) | CLI_BIT(FLAG_THREADS) | CLI_BIT(FLAG_AGAINST),
     .options = CLI_COMPILE_OPTIONS,
     .run = verify,
 };

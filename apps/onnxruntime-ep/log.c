@@ -77,14 +77,14 @@ static void log_cache(const ep_settings *settings, const cJSON *report)
                reason);
 }
 
-void ep_log_placement(const ep_settings *settings, const cJSON *report, size_t left_count, bool is_simulated)
+void ep_log_placement(const ep_settings *settings, const cJSON *report, size_t left_count, const char *device)
 {
     log_cache(settings, report);
     bool has_npu_code = npuc_json_count(report, "check.streams") > 0;
     bool is_vitis_ai =
         settings->is_vitis_ai || strcmp(npuc_json_text(report, "partition.label"), "VAIML") == 0;
     if (is_vitis_ai && settings->log_level >= EP_LOG_INFO)
-        write_vitis_ai_counts(report, left_count, has_npu_code && !is_simulated);
+        write_vitis_ai_counts(report, left_count, device != NULL);
 
     uint64_t subgraphs = npuc_json_count(report, "partition.offloaded");
     uint64_t total = npuc_json_count(report, "operators.total") + left_count;
@@ -93,9 +93,9 @@ void ep_log_placement(const ep_settings *settings, const cJSON *report, size_t l
         return;
     }
     ep_log(settings, EP_LOG_NOTE,
-           "%" PRIu64 " of %" PRIu64 " operators are in %" PRIu64 " subgraph(s) for the NPU of %s, which %s",
+           "%" PRIu64 " of %" PRIu64 " operators are in %" PRIu64 " subgraph(s) for the NPU of %s, which %s%s",
            npuc_json_count(report, "operators.offloaded"), total, subgraphs, npuc_json_text(report, "target"),
            !has_npu_code  ? "is only planned for: CPU code runs them"
-           : is_simulated ? "is simulated on this machine"
-                          : "runs them");
+           : device == NULL ? "is simulated on this machine"
+                          : "runs them on the ", device != NULL ? device : "");
 }

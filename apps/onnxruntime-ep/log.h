@@ -11,7 +11,8 @@ void ep_log(const ep_settings *settings, ep_log_level level, const char *format,
 /* Borrows the settings. */
 npuc_log ep_log_of_compiler(ep_settings *settings);
 
-/* Says where a compiled model runs. `left_count` of its nodes run in ONNX Runtime. */
-void ep_log_placement(const ep_settings *settings, const cJSON *report, size_t left_count, bool is_simulated);
+/* Says where a compiled model runs. `left_count` of its nodes run in ONNX Runtime. `device` is NULL unless
+ * NPU steps run on hardware. */
+void ep_log_placement(const ep_settings *settings, const cJSON *report, size_t left_count, const char *device);
 
 #endif

@@ -153,7 +153,10 @@ npuc_status ep_variant_run(ep_variant *variant, OrtKernelContext *call, npuc_err
     if (variant->stored.model != NULL)
         NPUC_TRY(take_context(variant, &r.context, err));
     npuc_status status = variant->rest.session != NULL ? run_with_rest(&r, err) : run_all(&r, err);
-    if (r.context != NULL)
+    /* After a device's error, the NPU may still be writing to the context. */
+    if (status == NPUC_IO_ERROR)
+        npuc_context_destroy(r.context);
+    else if (r.context != NULL)
         return_context(variant, r.context);
     return status;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "log.h"
+#include "runtime/device.h"
 
 static npuc_status add_input(ep_variant *variant, const char *name, const npuc_type *type, npuc_error *err)
 {
@@ -27,7 +28,7 @@ static npuc_status start_model(ep_variant *variant, size_t left_count, npuc_erro
         return npuc_out_of_memory(err);
     NPUC_TRY(npuc_context_create(model, variant->settings->thread_count, context, err));
     ep_log_placement(variant->settings, variant->stored.report, left_count,
-                     npuc_context_is_simulated(*context));
+                     npuc_context_device(*context));
     return NPUC_OK;
 }
 

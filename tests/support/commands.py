@@ -70,10 +70,10 @@ def integer_network(path, seed=0, size=12):
     return model.save(path, model.quantize(y, 0.02, -5)), model.feeds
 
 
-def split_network(path):
+def split_network(path, input_name="image"):
     """Three NPU subgraphs: one with the most operators, then one with the most OPs, then a tiny one."""
     model = Model()
-    x = model.qdq(model.input([1, 8, 12, 12], name="image"))
+    x = model.qdq(model.input([1, 8, 12, 12], name=input_name))
     for index in range(3):
         x = conv_layer(model, x, 8, f"long{index}")
     x = conv_layer(model, norm_layer(model, x, "norm0"), 64, "heavy")
