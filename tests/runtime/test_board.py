@@ -32,9 +32,20 @@ def home(tmp_path_factory):
     _, feeds = split_network(folder / "m.onnx")
     (folder / "samples").mkdir()
     for seed in range(2):
-        np.save(folder / "samples" / f"{seed}.npy", random_array(np.random.default_rng(seed), feeds["image"].shape))
+        np.save(
+            folder / "samples" / f"{seed}.npy",
+            random_array(np.random.default_rng(seed), feeds["image"].shape),
+        )
     files = ["--input", "samples", "--output", "out", "--dump", "dump"]
-    npuc("run", "m.onnx", *TARGET, "--no-cache", *files, cwd=folder, env={**os.environ, "NPUC_NPU": "simulator"})
+    npuc(
+        "run",
+        "m.onnx",
+        *TARGET,
+        "--no-cache",
+        *files,
+        cwd=folder,
+        env={**os.environ, "NPUC_NPU": "simulator"},
+    )
     return folder
 
 
@@ -90,13 +101,16 @@ def spoil(path, position, change):
 
 
 def test_the_earliest_difference_of_any_sample_is_named(home, dump):
-    spoil(layer_files(dump, 0)[4], (0, 0, 0, 0), 1)
+    spoil(next((dump / "0").glob("*-norm0_out.npy")), (0, 0, 0, 0), 1)
     assert "'norm0' (InstanceNormalization), on the CPU" in against(home, dump, 3).stderr
     second = layer_files(dump, 1)[2]
     spoil(second, (0, 3, 2, 1), 2)
     spoil(second, (0, 7, 0, 0), 9)
     message = against(home, dump, 3).stderr
-    assert f"'long1' (Conv), on the NPU: 2 of 1152 elements differ, by up to 9; at [0,3,2,1], {second} has" in message
+    assert (
+        f"'long1' (Conv), on the NPU: 2 of 1152 elements differ, by up to 9; at [0,3,2,1], {second} has"
+        in message
+    )
     assert "all earlier layers agree" in message
     layer_files(dump, 1)[1].unlink()
     assert "so the fault may lie earlier" in against(home, dump, 3).stderr
@@ -150,11 +164,18 @@ def test_a_cache_from_this_machine_is_hit_on_aarch64(home, tmp_path):
     cache = ["--cache-dir", tmp_path / "cache"]
     npuc("compile", home / "m.onnx", *TARGET, *cache)
     files = ["--input", home / "samples", "--output", tmp_path / "out"]
-    run_program(*board, CROSS / "bin" / "npuc", "run", home / "m.onnx", *TARGET, *cache, "--require-cache-hit", *files)
+    run_program(
+        *board, CROSS / "bin" / "npuc", "run", home / "m.onnx", *TARGET, *cache, "--require-cache-hit", *files
+    )
     assert contents(tmp_path / "out") == contents(home / "out")
 
     (header,) = CACHES.glob("onnxruntime-1.*/include/**/onnxruntime_c_api.h")
-    sources = [ROOT / "tests/provider/session.c", ROOT / "formats/npy.c", CROSS / "base/libnpuc_base.a", "-lm"]
+    sources = [
+        ROOT / "tests/provider/session.c",
+        ROOT / "formats/npy.c",
+        CROSS / "base/libnpuc_base.a",
+        "-lm",
+    ]
     includes = [f"-I{folder}" for folder in (ROOT, ROOT / "include", header.parent)]
     session, sample = tmp_path / "session", tmp_path / "x.npy"
     run_program("clang-19", "--target=aarch64-linux-gnu", "-fuse-ld=lld", *includes, *sources, "-o", session)
