@@ -204,7 +204,8 @@ npuc_status npuc_artifact_write(npuc_arena *arena, const npuc_artifact_descripti
     append(&writer, zeros, NPUC_ARTIFACT_SLACK_BYTES);
     add_bytes(&writer, NPUC_SECTION_REPORT, description->report);
     if (description->dump.data != NULL)
-        add_section(&writer, NPUC_SECTION_KIND_COUNT, description->dump.data, description->dump.size, 1)->kind = NPUC_SECTION_DUMP;
+        add_section(&writer, NPUC_SECTION_KIND_COUNT, description->dump.data, description->dump.size, 1)
+            ->kind = NPUC_SECTION_DUMP;
     if (writer.failed)
         return npuc_out_of_memory(err);
 

@@ -43,16 +43,19 @@ static bool is_in_bounds(const npuc_dump_layer *layer)
     for (size_t i = 0; i < stored->channel_count; i++)
         held += channels[i] == NPUC_CHANNEL_HELD;
     uint64_t taken = (uint64_t)(npuc_ceil_div(count, (int64_t)stored->channel_count) * held);
-    return count == 0 || (last < count && taken * npuc_dtype_size(layer->type.dtype) <= layer->kept.info.size_bytes);
+    return count == 0 ||
+           (last < count && taken * npuc_dtype_size(layer->type.dtype) <= layer->kept.info.size_bytes);
 }
 
 static bool read_layer(const npuc_artifact *artifact, npuc_bytes rest, npuc_dump_layer *layer)
 {
     const npuc_stored_dump *stored = layer->stored = (const void *)rest.data;
     if (rest.size < sizeof *stored || stored->channel_count == 0 ||
-        stored->channel_count > (rest.size - sizeof *stored) / sizeof(int64_t) || stored->rank > NPUC_MAX_RANK ||
-        stored->view_rank > NPUC_MAX_RANK || stored->layer >= artifact->tensors[NPUC_ROLE_LAYER].count ||
-        stored->name[sizeof stored->name - 1] != '\0' || stored->node[sizeof stored->node - 1] != '\0' || stored->op[sizeof stored->op - 1] != '\0')
+        stored->channel_count > (rest.size - sizeof *stored) / sizeof(int64_t) ||
+        stored->rank > NPUC_MAX_RANK || stored->view_rank > NPUC_MAX_RANK ||
+        stored->layer >= artifact->tensors[NPUC_ROLE_LAYER].count ||
+        stored->name[sizeof stored->name - 1] != '\0' || stored->node[sizeof stored->node - 1] != '\0' ||
+        stored->op[sizeof stored->op - 1] != '\0')
         return false;
     layer->kept = npuc_artifact_tensor_at(artifact, NPUC_ROLE_LAYER, stored->layer);
     layer->type = (npuc_type){.dtype = (npuc_dtype)stored->dtype, .rank = (int)stored->rank};
@@ -67,7 +70,8 @@ npuc_status npuc_dump_open(npuc_arena *arena, const npuc_model *model, npuc_dump
     npuc_bytes rest = find_section(artifact->file);
     *out_dump = (npuc_dump){model};
     if (rest.data == NULL) {
-        npuc_error_set(err, NPUC_BAD_ARGUMENT, "--dump needs a source model, or a build that keeps its layers");
+        npuc_error_set(err, NPUC_BAD_ARGUMENT,
+                       "--dump needs a source model, or a build that keeps its layers");
         return npuc_error_hint(err, "make one with `npuc compile MODEL --keep-layers -o FILE.npuc`");
     }
     for (size_t number = 0; rest.size > 0; number++) {
@@ -75,7 +79,8 @@ npuc_status npuc_dump_open(npuc_arena *arena, const npuc_model *model, npuc_dump
         if (layer == NULL)
             return npuc_out_of_memory(err);
         if (!read_layer(artifact, rest, layer))
-            return npuc_fail(err, NPUC_BAD_ARTIFACT, "damaged: the description of layer %zu is not valid", number);
+            return npuc_fail(err, NPUC_BAD_ARTIFACT, "damaged: the description of layer %zu is not valid",
+                             number);
         /* A tensor's name is the model author's text, and must not become a path. */
         char plain[MAX_FILE_NAME_LENGTH + 1];
         npuc_copy_plain(plain, sizeof plain, layer->stored->name, "-.");
@@ -156,9 +161,10 @@ npuc_status npuc_dump_write(npuc_arena *scratch, const npuc_dump *dump, npuc_con
         const npuc_dump_layer *layer = &dump->layers.items[i];
         npuc_arena arena = {0};
         const void *elements = npuc_dump_restore(&arena, layer, context);
-        status = elements == NULL ? npuc_out_of_memory(err)
-                                  : npuc_array_write(npuc_arena_printf(&arena, "%s/%s", own, layer->file_name),
-                                                     &layer->type, elements, err);
+        status = elements == NULL
+                     ? npuc_out_of_memory(err)
+                     : npuc_array_write(npuc_arena_printf(&arena, "%s/%s", own, layer->file_name),
+                                        &layer->type, elements, err);
         npuc_arena_release(&arena);
     }
     return status;

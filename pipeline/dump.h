@@ -22,7 +22,7 @@ enum {
 /* The section is a run of these, each followed by an int64 for each channel. The layer's elements, in memory
  * order, go to the places that `shape` and `strides` walk through, and take turns among the channels. */
 typedef struct npuc_stored_dump {
-    char name[128];          /* of the tensor */
+    char name[128];         /* of the tensor */
     char node[128], op[32]; /* of the source node that computes it */
     uint32_t layer, dtype, rank, view_rank;
     int64_t dims[NPUC_MAX_RANK], shape[NPUC_MAX_RANK], strides[NPUC_MAX_RANK];

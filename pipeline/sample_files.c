@@ -136,8 +136,7 @@ static npuc_status check_array(const npuc_array *array, const npuc_tensor_info *
     return npuc_error_hint(err, "reshape or transpose the array, or compile for its shape with --shape");
 }
 
-npuc_status npuc_sample_read(const char *path, const npuc_tensor_info *input, void *elements,
-                              npuc_error *err)
+npuc_status npuc_sample_read(const char *path, const npuc_tensor_info *input, void *elements, npuc_error *err)
 {
     npuc_file file;
     NPUC_TRY(npuc_file_open(path, &file, err));
@@ -191,13 +190,14 @@ npuc_status npuc_context_feed(const npuc_model *model, npuc_context *context, co
     return npuc_context_run_in_place(context, err);
 }
 
-npuc_status npuc_outputs_write(npuc_arena *scratch, const npuc_context *context, const char *folder, size_t sample,
-                               npuc_error *err)
+npuc_status npuc_outputs_write(npuc_arena *scratch, const npuc_context *context, const char *folder,
+                               size_t sample, npuc_error *err)
 {
     NPUC_TRY(npuc_folder_create(folder, err));
     for (size_t i = 0; npuc_context_output_info(context, i) != NULL; i++)
         NPUC_TRY(npuc_array_write(npuc_arena_printf(scratch, "%s/output_%zu_%zu.npy", folder, sample, i),
-                                  &npuc_context_output_info(context, i)->type, npuc_context_output(context, i), err));
+                                  &npuc_context_output_info(context, i)->type,
+                                  npuc_context_output(context, i), err));
     return NPUC_OK;
 }
 

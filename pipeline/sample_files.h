@@ -1,5 +1,5 @@
-/* pipeline/sample_files.h: a model's inputs and outputs as the user's .npy files. It needs only the runtime, so
- * the board's runner and `npuc run` take and write the same files. */
+/* pipeline/sample_files.h: a model's inputs and outputs as the user's .npy files. It needs only the runtime,
+ * so the board's runner and `npuc run` take and write the same files. */
 #ifndef NPUC_PIPELINE_SAMPLE_FILES_H
 #define NPUC_PIPELINE_SAMPLE_FILES_H
 
@@ -10,8 +10,9 @@
 
 /* Matches the words of --input to the model's inputs, and checks every file now, so that a bad one is found
  * before any output is written. Gives for each input one path for each sample, in `arena`. */
-NPUC_MUST_USE npuc_status npuc_samples_find(npuc_arena *arena, const npuc_model *model, const npuc_names *words,
-                                            const npuc_names **out_paths, npuc_error *err);
+NPUC_MUST_USE npuc_status npuc_samples_find(npuc_arena *arena, const npuc_model *model,
+                                            const npuc_names *words, const npuc_names **out_paths,
+                                            npuc_error *err);
 
 /* Lists the model's inputs in the error's hint. Returns its status. */
 npuc_status npuc_samples_hint(const npuc_model *model, npuc_error *err);
@@ -25,8 +26,8 @@ NPUC_MUST_USE npuc_status npuc_context_feed(const npuc_model *model, npuc_contex
                                             const void *const *inputs, npuc_error *err);
 
 /* Writes those of the context's last run, as FOLDER/output_<sample>_<output>.npy. */
-NPUC_MUST_USE npuc_status npuc_outputs_write(npuc_arena *scratch, const npuc_context *context, const char *folder,
-                                             size_t sample, npuc_error *err);
+NPUC_MUST_USE npuc_status npuc_outputs_write(npuc_arena *scratch, const npuc_context *context,
+                                             const char *folder, size_t sample, npuc_error *err);
 
 /* A NULL path means that memory ran out. */
 NPUC_MUST_USE npuc_status npuc_array_write(const char *path, const npuc_type *type, const void *elements,

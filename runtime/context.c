@@ -122,7 +122,8 @@ static npuc_status describe_outputs(npuc_context *context, npuc_error *err)
 static npuc_status attach_hardware(npuc_context *context, const npuc_device_choice *choice, npuc_error *err)
 {
     const npuc_model *model = context->model;
-    if (model->artifact.payloads.size == 0 || (choice->name != NULL && strcmp(choice->name, "simulator") == 0))
+    if (model->artifact.payloads.size == 0 ||
+        (choice->name != NULL && strcmp(choice->name, "simulator") == 0))
         return NPUC_OK;
     npuc_shared_device *shared = model->hardware;
     pthread_mutex_lock(&shared->lock);
@@ -138,11 +139,13 @@ static npuc_status attach_hardware(npuc_context *context, const npuc_device_choi
 npuc_status npuc_context_create(const npuc_model *model, unsigned thread_count, npuc_context **out_context,
                                 npuc_error *err)
 {
-    return npuc_context_create_on(model, thread_count, &(npuc_device_choice){getenv("NPUC_NPU")}, out_context, err);
+    return npuc_context_create_on(model, thread_count, &(npuc_device_choice){getenv("NPUC_NPU")}, out_context,
+                                  err);
 }
 
-npuc_status npuc_context_create_on(const npuc_model *model, unsigned thread_count, const npuc_device_choice *choice,
-                                   npuc_context **out_context, npuc_error *err)
+npuc_status npuc_context_create_on(const npuc_model *model, unsigned thread_count,
+                                   const npuc_device_choice *choice, npuc_context **out_context,
+                                   npuc_error *err)
 {
     if (thread_count > NPUC_MAX_THREADS)
         return npuc_fail(err, NPUC_BAD_ARGUMENT, "the thread count is %u; the most is %d", thread_count,
@@ -199,7 +202,8 @@ const char *npuc_context_device(const npuc_context *context)
 void npuc_context_announce(const npuc_context *context, const npuc_log *log)
 {
     if (npuc_context_is_simulated(context))
-        npuc_log_write(log, NPUC_NOTE, "the NPU of %s is simulated on this machine", npuc_model_target(context->model));
+        npuc_log_write(log, NPUC_NOTE, "the NPU of %s is simulated on this machine",
+                       npuc_model_target(context->model));
     else if (npuc_context_device(context) != NULL)
         npuc_log_write(log, NPUC_NOTE, "NPU steps run on the %s", npuc_context_device(context));
 }

@@ -1,6 +1,6 @@
-/* runtime/device.h: where a context's NPU steps run: on an Ethos-U behind a Linux driver, or on the simulator.
- * docs/linux.md describes the choice. An NPU that is present but cannot run the model is an error, and never a
- * reason to simulate. */
+/* runtime/device.h: where a context's NPU steps run: on an Ethos-U behind a Linux driver, or on the
+ * simulator. docs/linux.md describes the choice. An NPU that is present but cannot run the model is an error,
+ * and never a reason to simulate. */
 #ifndef NPUC_RUNTIME_DEVICE_H
 #define NPUC_RUNTIME_DEVICE_H
 
@@ -9,7 +9,8 @@
 #include "runtime/drivers/system.h"
 
 typedef struct npuc_device_choice {
-    const char *name; /* as NPUC_NPU gives it: "auto", "simulator", "hardware" or a path; NULL or "" is "auto" */
+    const char
+        *name; /* as NPUC_NPU gives it: "auto", "simulator", "hardware" or a path; NULL or "" is "auto" */
     const npuc_system *system; /* NULL for Linux itself; otherwise it must outlive the model */
     int timeout_ms;            /* for one NPU step; 0 for the default */
 } npuc_device_choice;

@@ -26,7 +26,8 @@ static npuc_status load(npuc_model *model, npuc_bytes bytes, npuc_error *err)
     model->hardware = NPUC_NEW(&model->arena, npuc_shared_device, 1);
     if (model->hardware != NULL)
         pthread_mutex_init(&model->hardware->lock, NULL);
-    if (model->inputs == NULL || model->outputs == NULL || model->simulation == NULL || model->hardware == NULL)
+    if (model->inputs == NULL || model->outputs == NULL || model->simulation == NULL ||
+        model->hardware == NULL)
         return npuc_out_of_memory(err);
     if (!npuc_cpu_level_runs_on_host(model->artifact.info.cpu_level))
         return NPUC_OK;

@@ -39,7 +39,8 @@ static npuc_status read_build(npuc_arena *arena, comparison *c, npuc_error *err)
         return npuc_out_of_memory(err);
     if (!npuc_path_exists(path)) {
         npuc_error_set(err, NPUC_BAD_ARGUMENT, "%s: %s", c->folder,
-                       npuc_path_is_folder(c->folder) ? "is not a dump: it has no build.txt" : "is not a folder");
+                       npuc_path_is_folder(c->folder) ? "is not a dump: it has no build.txt"
+                                                      : "is not a folder");
         return npuc_error_hint(err, HINT_DUMP);
     }
     npuc_file file;
@@ -55,13 +56,15 @@ static npuc_status check_build(const comparison *c, npuc_error *err)
     size_t length = strcspn(c->build, "\r\n");
     if (length == strlen(stamp.text) && npuc_starts_with(c->build, stamp.text))
         return NPUC_OK;
-    npuc_error_set(err, NPUC_BAD_ARGUMENT, "%s: is a dump of another build: it has %.*s, and this has %s", c->folder,
-                   (int)(length < sizeof stamp.text ? length : sizeof stamp.text), c->build, stamp.text);
+    npuc_error_set(err, NPUC_BAD_ARGUMENT, "%s: is a dump of another build: it has %.*s, and this has %s",
+                   c->folder, (int)(length < sizeof stamp.text ? length : sizeof stamp.text), c->build,
+                   stamp.text);
     return npuc_error_hint(err, "use the model, the options and the npuc that compiled what the board ran");
 }
 
 /* Only a NaN's payload may differ between CPUs. */
-static void compare_elements(const npuc_type *type, const uint8_t *found, const uint8_t *wanted, difference *d)
+static void compare_elements(const npuc_type *type, const uint8_t *found, const uint8_t *wanted,
+                             difference *d)
 {
     size_t size = npuc_dtype_size(type->dtype);
     for (int64_t i = 0, count = npuc_type_elements(type); i < count; i++) {
@@ -76,7 +79,8 @@ static void compare_elements(const npuc_type *type, const uint8_t *found, const 
     }
 }
 
-static npuc_status compare_file(npuc_arena *scratch, comparison *c, npuc_bytes file, difference *d, npuc_error *err)
+static npuc_status compare_file(npuc_arena *scratch, comparison *c, npuc_bytes file, difference *d,
+                                npuc_error *err)
 {
     const npuc_dump_layer *layer = &c->dump.layers.items[d->layer];
     npuc_array found;
@@ -84,8 +88,8 @@ static npuc_status compare_file(npuc_arena *scratch, comparison *c, npuc_bytes f
     npuc_type type = layer->type;
     type.dtype = npuc_npy_stored_dtype(type.dtype);
     if (!npuc_type_equal(&found.type, &type))
-        return npuc_fail(err, NPUC_BAD_ARGUMENT, "holds %s, but the layer is %s", npuc_type_format(&found.type).text,
-                         npuc_type_format(&type).text);
+        return npuc_fail(err, NPUC_BAD_ARGUMENT, "holds %s, but the layer is %s",
+                         npuc_type_format(&found.type).text, npuc_type_format(&type).text);
     const void *wanted = npuc_dump_restore(scratch, layer, c->context);
     if (wanted == NULL)
         return npuc_out_of_memory(err);
@@ -93,7 +97,8 @@ static npuc_status compare_file(npuc_arena *scratch, comparison *c, npuc_bytes f
     return NPUC_OK;
 }
 
-static npuc_status compare_layer(npuc_arena *arena, comparison *c, size_t sample, size_t layer, npuc_error *err)
+static npuc_status compare_layer(npuc_arena *arena, comparison *c, size_t sample, size_t layer,
+                                 npuc_error *err)
 {
     const char *name = npuc_arena_printf(arena, "%zu/%s", sample, c->dump.layers.items[layer].file_name);
     const char *path = name == NULL ? NULL : npuc_arena_printf(arena, "%s/%s", c->folder, name);
@@ -129,7 +134,8 @@ static npuc_status compare_sample(npuc_arena *arena, comparison *c, size_t sampl
         const char *path = npuc_arena_printf(arena, "%s/%zu/input-%zu.npy", c->folder, sample, i);
         if (path == NULL)
             return npuc_out_of_memory(err);
-        if (npuc_sample_read(path, npuc_model_input(c->model, i), npuc_context_input(c->context, i), err) != NPUC_OK)
+        if (npuc_sample_read(path, npuc_model_input(c->model, i), npuc_context_input(c->context, i), err) !=
+            NPUC_OK)
             return npuc_error_hint(err, HINT_DUMP);
     }
     NPUC_TRY(npuc_context_run_in_place(c->context, err));
@@ -166,8 +172,9 @@ static npuc_status explain(const comparison *c, npuc_error *err)
         return npuc_error_hint(err, "the dump lacks %s, so the fault may lie earlier", c->first_missing);
     if (on_npu)
         return npuc_error_hint(err, "all earlier layers agree; --on-cpu with that name keeps it off the NPU");
-    return npuc_error_hint(err, "all earlier layers agree; CPU levels can round float products differently, and "
-                                "any other difference is a fault");
+    return npuc_error_hint(err,
+                           "all earlier layers agree; CPU levels can round float products differently, and "
+                           "any other difference is a fault");
 }
 
 static npuc_status conclude(const comparison *c, npuc_error *err)
@@ -177,12 +184,13 @@ static npuc_status conclude(const comparison *c, npuc_error *err)
     if (c->sample_count == 0)
         npuc_error_set(err, NPUC_BAD_ARGUMENT, "%s: is incomplete: it has no samples", c->folder);
     else if (c->missing_count > 0)
-        npuc_error_set(err, NPUC_BAD_ARGUMENT, "%s: is incomplete: it lacks %zu file(s), first %s; the others agree",
-                       c->folder, c->missing_count, c->first_missing);
+        npuc_error_set(err, NPUC_BAD_ARGUMENT,
+                       "%s: is incomplete: it lacks %zu file(s), first %s; the others agree", c->folder,
+                       c->missing_count, c->first_missing);
     if (c->sample_count == 0 || c->missing_count > 0)
         return npuc_error_hint(err, HINT_DUMP);
-    printf("Passed: %zu layer(s) of %zu sample(s) have the same bits as on this machine.\n", c->dump.layers.count,
-           c->sample_count);
+    printf("Passed: %zu layer(s) of %zu sample(s) have the same bits as on this machine.\n",
+           c->dump.layers.count, c->sample_count);
     return NPUC_OK;
 }
 
@@ -197,7 +205,8 @@ static npuc_status compare_all(cli_arguments *arguments, npuc_job *job, comparis
     NPUC_TRY(npuc_dump_open(arena, c->model, &c->dump, err));
     NPUC_TRY(check_build(c, err));
     if (strstr(c->build, "\nNPU: simulator") != NULL)
-        npuc_log_write(log, NPUC_NOTE, "%s comes from the simulator, and says nothing about an NPU", c->folder);
+        npuc_log_write(log, NPUC_NOTE, "%s comes from the simulator, and says nothing about an NPU",
+                       c->folder);
     /* On a board too, the witness is the simulator. */
     NPUC_TRY(npuc_context_create_on(c->model, arguments->thread_count, &(npuc_device_choice){"simulator"},
                                     &c->context, err));

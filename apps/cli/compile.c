@@ -26,14 +26,15 @@ static npuc_status compile_layers(cli_arguments *arguments, npuc_error *err)
     const npuc_options *options = &arguments->options;
     const char *output = cli_value(arguments, FLAG_OUTPUT);
     if (output == NULL || options->cpus.count > 1 || cli_value(arguments, FLAG_JSON) != NULL)
-        return cli_usage_error(arguments, err, "--keep-layers needs -o FILE.npuc, at most one --cpu, and no --json");
+        return cli_usage_error(arguments, err,
+                               "--keep-layers needs -o FILE.npuc, at most one --cpu, and no --json");
     npuc_job job = {0};
     npuc_model *model = NULL;
     npuc_status status = npuc_job_open(arguments->operand, options, &job, err);
     if (status == NPUC_OK)
         status = npuc_build_model(
-            &job, options->cpus.count > 0 ? options->cpus.items[0] : npuc_settings_board_cpu(&job.settings), true,
-            &model, err);
+            &job, options->cpus.count > 0 ? options->cpus.items[0] : npuc_settings_board_cpu(&job.settings),
+            true, &model, err);
     if (status == NPUC_OK)
         status = npuc_file_write(output, npuc_model_artifact(model)->file, err);
     cli_clear_progress(&options->log);

@@ -57,7 +57,8 @@ static npuc_status prepare_dump(cli_arguments *arguments, cli_subject *subject, 
 {
     const npuc_model *model = subject->stored->model;
     if (subject->compilation != NULL) {
-        NPUC_TRY(npuc_layers_build(&subject->job, npuc_cpu_level_host(), arguments->thread_count, &r->layers, err));
+        NPUC_TRY(npuc_layers_build(&subject->job, npuc_cpu_level_host(), arguments->thread_count, &r->layers,
+                                   err));
         model = r->layers.model;
     }
     if (npuc_dump_open(&arguments->options.arena, model, &r->dump, err) != NPUC_OK)

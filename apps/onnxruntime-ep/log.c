@@ -93,9 +93,11 @@ void ep_log_placement(const ep_settings *settings, const cJSON *report, size_t l
         return;
     }
     ep_log(settings, EP_LOG_NOTE,
-           "%" PRIu64 " of %" PRIu64 " operators are in %" PRIu64 " subgraph(s) for the NPU of %s, which %s%s",
+           "%" PRIu64 " of %" PRIu64 " operators are in %" PRIu64
+           " subgraph(s) for the NPU of %s, which %s%s",
            npuc_json_count(report, "operators.offloaded"), total, subgraphs, npuc_json_text(report, "target"),
-           !has_npu_code  ? "is only planned for: CPU code runs them"
+           !has_npu_code    ? "is only planned for: CPU code runs them"
            : device == NULL ? "is simulated on this machine"
-                          : "runs them on the ", device != NULL ? device : "");
+                            : "runs them on the ",
+           device != NULL ? device : "");
 }

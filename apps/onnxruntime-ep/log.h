@@ -13,6 +13,7 @@ npuc_log ep_log_of_compiler(ep_settings *settings);
 
 /* Says where a compiled model runs. `left_count` of its nodes run in ONNX Runtime. `device` is NULL unless
  * NPU steps run on hardware. */
-void ep_log_placement(const ep_settings *settings, const cJSON *report, size_t left_count, const char *device);
+void ep_log_placement(const ep_settings *settings, const cJSON *report, size_t left_count,
+                      const char *device);
 
 #endif

@@ -27,8 +27,7 @@ static npuc_status start_model(ep_variant *variant, size_t left_count, npuc_erro
     if (context == NULL)
         return npuc_out_of_memory(err);
     NPUC_TRY(npuc_context_create(model, variant->settings->thread_count, context, err));
-    ep_log_placement(variant->settings, variant->stored.report, left_count,
-                     npuc_context_device(*context));
+    ep_log_placement(variant->settings, variant->stored.report, left_count, npuc_context_device(*context));
     return NPUC_OK;
 }
 

@@ -48,7 +48,9 @@ static const char **value_of(runner *r, const char *flag)
 {
     if (strcmp(flag, "--output") == 0 || strcmp(flag, "-o") == 0)
         return &r->output_folder;
-    return strcmp(flag, "--dump") == 0 ? &r->dump_folder : strcmp(flag, "--threads") == 0 ? &r->threads : NULL;
+    return strcmp(flag, "--dump") == 0      ? &r->dump_folder
+           : strcmp(flag, "--threads") == 0 ? &r->threads
+                                            : NULL;
 }
 
 static npuc_status parse(runner *r, char **words, npuc_error *err)

@@ -145,7 +145,8 @@ static npuc_status load_stream(npuc_device *device, size_t step, npuc_buffer *co
     model->streams[step].handle = request.handle;
     if (result == -ENOMEM)
         return npuc_device_fail_to_allocate(device, commands->size, result, err);
-    return result < 0 ? npuc_device_fail(device, "pass the kernel's check of the commands", result, err) : NPUC_OK;
+    return result < 0 ? npuc_device_fail(device, "pass the kernel's check of the commands", result, err)
+                      : NPUC_OK;
 }
 
 static npuc_status load(npuc_device *device, npuc_error *err)
@@ -241,7 +242,8 @@ static npuc_status run(npuc_session *session, size_t step, npuc_error *err)
         return npuc_device_fail(device, "wait for the NPU", result, err);
     if (npuc_load_u64(token + NPUC_ACCEL_TOKEN_BYTES) == own->token)
         return NPUC_OK;
-    npuc_error_set(err, NPUC_BAD_STREAM, "%s: the NPU faulted or hung, and the kernel reset it", device->path);
+    npuc_error_set(err, NPUC_BAD_STREAM, "%s: the NPU faulted or hung, and the kernel reset it",
+                   device->path);
     return npuc_error_hint(err, NPUC_HINT_NPU_FAULT);
 }
 

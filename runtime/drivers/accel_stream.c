@@ -29,9 +29,17 @@ void npuc_accel_stream_begin(npuc_bytes commands, npuc_buffer *out)
                                               &npuc_ethos_ofm_registers};
     for (size_t i = 0; i < NPUC_COUNT(maps); i++) {
         const npuc_ethos_code base = maps[i]->base0;
-        const npuc_ethos_code zeroed[] = {maps[i]->precision, maps[i]->width0_m1, maps[i]->height0_m1,
-                                          maps[i]->height1_m1, maps[i]->stride_x, maps[i]->stride_y,
-                                          maps[i]->stride_c, base, base + 1, base + 2, base + 3};
+        const npuc_ethos_code zeroed[] = {maps[i]->precision,
+                                          maps[i]->width0_m1,
+                                          maps[i]->height0_m1,
+                                          maps[i]->height1_m1,
+                                          maps[i]->stride_x,
+                                          maps[i]->stride_y,
+                                          maps[i]->stride_c,
+                                          base,
+                                          base + 1,
+                                          base + 2,
+                                          base + 3};
         put(out, maps[i]->region, ARENA_REGION);
         for (size_t j = 0; j < NPUC_COUNT(zeroed); j++)
             put(out, zeroed[j], 0);
@@ -92,7 +100,8 @@ static void reach_in_tile(walk *w, const npuc_ethos_map_registers *map, int tile
 }
 
 /* Of the last element, whose tile depends on the kernel's release. */
-static void reach_in_map(walk *w, const npuc_ethos_map_registers *map, uint64_t y, uint64_t x, uint64_t channel)
+static void reach_in_map(walk *w, const npuc_ethos_map_registers *map, uint64_t y, uint64_t x,
+                         uint64_t channel)
 {
     if (get_field(w, map->precision, NPUC_ETHOS_PRECISION_ROUNDING) != NPUC_ETHOS_ROUND_DOUBLE)
         reach_in_tile(w, map, 0, y, x, channel);
@@ -122,7 +131,8 @@ static void reach_in_window(walk *w, uint32_t code, uint64_t y, uint64_t x)
                            get(w, NPUC_ETHOS_IFM_PAD_LEFT) + get(w, NPUC_ETHOS_IFM_PAD_RIGHT)),
                  get(w, NPUC_ETHOS_IFM_DEPTH_M1));
     if (code != NPUC_ETHOS_OP_POOL)
-        extend(w, NPUC_ETHOS_WEIGHT_REGION, get(w, NPUC_ETHOS_WEIGHT_BASE) + get(w, NPUC_ETHOS_WEIGHT_LENGTH));
+        extend(w, NPUC_ETHOS_WEIGHT_REGION,
+               get(w, NPUC_ETHOS_WEIGHT_BASE) + get(w, NPUC_ETHOS_WEIGHT_LENGTH));
     if (!get_field(w, NPUC_ETHOS_OFM_PRECISION, NPUC_ETHOS_PRECISION_OFM_GLOBAL_SCALE))
         extend(w, NPUC_ETHOS_SCALE_REGION, get(w, NPUC_ETHOS_SCALE_BASE) + get(w, NPUC_ETHOS_SCALE_LENGTH));
 }

@@ -16,8 +16,8 @@ enum {
 /* Appends the commands, after values for the registers that only the kernel reads, and without their STOP. */
 void npuc_accel_stream_begin(npuc_bytes commands, npuc_buffer *out);
 
-/* The kernel does not tell a job that it reset from one that ended. So a stream's last act is to copy a token,
- * at this offset in the arena, to the bytes that follow it. */
+/* The kernel does not tell a job that it reset from one that ended. So a stream's last act is to copy a
+ * token, at this offset in the arena, to the bytes that follow it. */
 void npuc_accel_stream_end(uint32_t token_offset, npuc_buffer *out);
 
 /* The most that the kernel may think the stream uses of each region; 0 where it will find no use. */

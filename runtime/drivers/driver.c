@@ -22,7 +22,8 @@ npuc_status npuc_session_begin(const npuc_device *device, int timeout_ms, npuc_s
 void npuc_session_end(npuc_session *session)
 {
     if (session->arena.data != NULL)
-        session->device->system->unmap(session->device->system, session->arena.data, session->arena.size_bytes);
+        session->device->system->unmap(session->device->system, session->arena.data,
+                                       session->arena.size_bytes);
     if (session->state != NULL)
         session->device->driver->end(session);
     free(session->state);
@@ -32,11 +33,13 @@ void npuc_session_end(npuc_session *session)
 npuc_status npuc_session_run(npuc_session *session, size_t step, npuc_error *err)
 {
     if (session->is_lost) {
-        npuc_error_set(err, NPUC_IO_ERROR, "%s: an earlier job never ended, and may still write to this context",
+        npuc_error_set(err, NPUC_IO_ERROR,
+                       "%s: an earlier job never ended, and may still write to this context",
                        session->device->path);
         return npuc_error_hint(err, "destroy the context and create another");
     }
-    /* The arena is uncached, or else the driver cleans and invalidates it, so only the order is ours to keep. */
+    /* The arena is uncached, or else the driver cleans and invalidates it, so only the order is ours to keep.
+     */
     atomic_thread_fence(memory_order_seq_cst);
     npuc_status status = session->device->driver->run(session, step, err);
     atomic_thread_fence(memory_order_seq_cst);
@@ -64,8 +67,9 @@ npuc_status npuc_device_fail_to_allocate(const npuc_device *device, uint64_t siz
 {
     if (code != -ENOMEM)
         return npuc_device_fail(device, "make a buffer", code, err);
-    npuc_error_set(err, NPUC_NO_MEMORY, "%s: out of memory that the NPU can reach: a buffer needs %" PRIu64 " bytes",
-                   device->path, size_bytes);
+    npuc_error_set(err, NPUC_NO_MEMORY,
+                   "%s: out of memory that the NPU can reach: a buffer needs %" PRIu64 " bytes", device->path,
+                   size_bytes);
     return npuc_error_hint(err, "run fewer models or contexts at once, or give the NPU more: its reserved "
                                 "memory in the device tree, or cma= on the kernel's command line");
 }

@@ -1,8 +1,8 @@
 /* runtime/drivers/driver.h: an Ethos-U behind one of the Linux drivers.
  *
- * A device holds one artifact's streams and constants. It does not change once it is open, so threads may share
- * it. A session adds an arena, in memory that the NPU and the CPU both reach, and serves one run at a time.
- * Messages start with the device's path. */
+ * A device holds one artifact's streams and constants. It does not change once it is open, so threads may
+ * share it. A session adds an arena, in memory that the NPU and the CPU both reach, and serves one run at a
+ * time. Messages start with the device's path. */
 #ifndef NPUC_RUNTIME_DRIVERS_DRIVER_H
 #define NPUC_RUNTIME_DRIVERS_DRIVER_H
 
@@ -34,7 +34,8 @@ typedef struct npuc_session {
 
 /* `unload` and `end` also follow a `load` or `begin` that failed half way. */
 struct npuc_driver {
-    /* Fills in the configuration and the SRAM. Leaves the configuration 0 if the node is not this driver's. */
+    /* Fills in the configuration and the SRAM. Leaves the configuration 0 if the node is not this driver's.
+     */
     npuc_status (*identify)(npuc_device *device, npuc_error *err);
     npuc_status (*load)(npuc_device *device, npuc_error *err);
     void (*unload)(npuc_device *device);

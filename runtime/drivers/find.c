@@ -88,13 +88,16 @@ static npuc_status find(npuc_device *device, const char *name, npuc_error *err)
                    !is_path ? "there is no Ethos-U at " NXP_NODE " or in " ACCEL_FOLDER
                    : device->system->exists(device->system, name) ? "that is not an Ethos-U"
                                                                   : "there is no such file");
-    return npuc_error_hint(err, "check that the kernel has the driver and that dmesg shows the NPU" OR_SIMULATE);
+    return npuc_error_hint(err,
+                           "check that the kernel has the driver and that dmesg shows the NPU" OR_SIMULATE);
 }
 
 static const char *npu_name(uint32_t config_word)
 {
     const npuc_ethos_config *config = npuc_ethos_config_by_word(config_word);
-    return config != NULL ? config->name : config_word >> 28 == PRODUCT_U85 ? "ethos-u85" : "an unknown Ethos-U";
+    return config != NULL                     ? config->name
+           : config_word >> 28 == PRODUCT_U85 ? "ethos-u85"
+                                              : "an unknown Ethos-U";
 }
 
 static npuc_status check_fit(const npuc_device *device, npuc_error *err)
@@ -105,14 +108,15 @@ static npuc_status check_fit(const npuc_device *device, npuc_error *err)
                        npu_name(info->npu_config_word), info->target, device->path,
                        npu_name(device->config_word));
         if (npuc_ethos_config_by_word(device->config_word) == NULL)
-            return npuc_error_hint(err, "npuc has no code for that NPU: compile with --target cpu" OR_SIMULATE);
+            return npuc_error_hint(err,
+                                   "npuc has no code for that NPU: compile with --target cpu" OR_SIMULATE);
         return npuc_error_hint(err, "compile it with the board's --target, one with an %s" OR_SIMULATE,
                                npu_name(device->config_word));
     }
     if (info->fast_bytes > device->sram_bytes) {
         npuc_error_set(err, NPUC_WRONG_DEVICE,
-                       "it needs %" PRIu64 " bytes of SRAM (target %s), but %s has %" PRIu32, info->fast_bytes,
-                       info->target, device->path, device->sram_bytes);
+                       "it needs %" PRIu64 " bytes of SRAM (target %s), but %s has %" PRIu32,
+                       info->fast_bytes, info->target, device->path, device->sram_bytes);
         return npuc_error_hint(err, "compile it with the board's --target, or with --sram %" PRIu32,
                                device->sram_bytes);
     }
@@ -133,8 +137,9 @@ npuc_status npuc_device_open(const npuc_device_choice *choice, const npuc_artifa
     npuc_device *device = malloc(sizeof *device);
     if (device == NULL)
         return npuc_out_of_memory(err);
-    *device = (npuc_device){
-        .system = choice->system != NULL ? choice->system : &npuc_linux_system, .artifact = artifact, .fd = -1};
+    *device = (npuc_device){.system = choice->system != NULL ? choice->system : &npuc_linux_system,
+                            .artifact = artifact,
+                            .fd = -1};
     npuc_status status = find(device, choice->name, err);
     if (status == NPUC_OK && device->fd >= 0)
         status = load(device, err);

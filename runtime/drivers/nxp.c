@@ -211,7 +211,8 @@ static npuc_status prepare_inferences(npuc_session *session, npuc_error *err)
     if (result != -ENOTTY)
         return result < 0 ? npuc_device_fail(device, "prepare a job", result, err) : NPUC_OK;
     region_layout layout = {.sizes = {(uint32_t)artifact->npu_constants.size,
-                                      (uint32_t)artifact->info.arena_bytes, (uint32_t)artifact->info.fast_bytes}};
+                                      (uint32_t)artifact->info.arena_bytes,
+                                      (uint32_t)artifact->info.fast_bytes}};
     return upload(device, (npuc_bytes){(const uint8_t *)&layout, sizeof layout}, &own->layout, err);
 }
 
@@ -223,8 +224,8 @@ static npuc_status begin(npuc_session *session, npuc_error *err)
     if (own == NULL)
         return npuc_out_of_memory(err);
     memset(own, -1, size);
-    NPUC_TRY(create_buffer(session->device, artifact->info.arena_bytes + NPUC_ARTIFACT_SLACK_BYTES, &own->arena,
-                           &session->arena, err));
+    NPUC_TRY(create_buffer(session->device, artifact->info.arena_bytes + NPUC_ARTIFACT_SLACK_BYTES,
+                           &own->arena, &session->arena, err));
     return prepare_inferences(session, err);
 }
 
@@ -273,7 +274,8 @@ static npuc_status run(npuc_session *session, size_t step, npuc_error *err)
     int result = prepared >= 0 ? npuc_device_ioctl(device, prepared, INFERENCE_INVOKE, &(inference_status){0})
                                : create_inference(device, step, FIRST_INFERENCE_CREATE, &request);
     if (result == -ENOTTY) {
-        npuc_error_set(err, NPUC_UNSUPPORTED, "%s: the driver has neither interface that npuc knows", device->path);
+        npuc_error_set(err, NPUC_UNSUPPORTED, "%s: the driver has neither interface that npuc knows",
+                       device->path);
         return npuc_error_hint(err, "use `npuc export --format tflite` with NXP's own runtime");
     }
     if (result < 0)

@@ -10,7 +10,8 @@
 typedef struct npuc_system npuc_system;
 struct npuc_system {
     bool (*exists)(const npuc_system *system, const char *path);
-    int (*read_link)(const npuc_system *system, const char *path, char *out, size_t size); /* gives a length */
+    int (*read_link)(const npuc_system *system, const char *path, char *out,
+                     size_t size); /* gives a length */
     int (*open)(const npuc_system *system, const char *path);
     void (*close)(const npuc_system *system, int fd);
     int (*ioctl)(const npuc_system *system, int fd, uint32_t request, void *argument);

@@ -1,5 +1,5 @@
-/* run_on_fakes MODEL.npuc SRAM_BYTES [KIND...]: runs a model on random bytes through the drivers of those fake
- * kernels, or of all, and fails unless each gives the simulator's bits and leaves nothing open. */
+/* run_on_fakes MODEL.npuc SRAM_BYTES [KIND...]: runs a model on random bytes through the drivers of those
+ * fake kernels, or of all, and fails unless each gives the simulator's bits and leaves nothing open. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,7 +35,8 @@ static npuc_status collect_outputs(const char *path, const npuc_device_choice *c
         status = npuc_context_run_in_place(context, err);
     }
     for (size_t i = 0; status == NPUC_OK && i < npuc_model_output_count(model); i++)
-        npuc_buffer_append(outputs, npuc_context_output(context, i), npuc_context_output_info(context, i)->size_bytes);
+        npuc_buffer_append(outputs, npuc_context_output(context, i),
+                           npuc_context_output_info(context, i)->size_bytes);
     npuc_context_destroy(context);
     npuc_model_close(model);
     return status;
@@ -53,9 +54,10 @@ static bool check(const char *path, fake_kind kind, uint32_t sram_bytes, const n
         printf("%s: %s; %s %s\n", fake_kind_names[kind], err.message, err.hint, kernel->last_fault.message);
     int job_count = kernel->job_count, left_count = fake_kernel_destroy(kernel);
     if (ok) {
-        ok = found.data != NULL && wanted->data != NULL && memcmp(found.data, wanted->data, wanted->size) == 0;
-        printf("%s: %d job(s), %s bits, %d left open\n", fake_kind_names[kind], job_count, ok ? "same" : "other",
-               left_count);
+        ok =
+            found.data != NULL && wanted->data != NULL && memcmp(found.data, wanted->data, wanted->size) == 0;
+        printf("%s: %d job(s), %s bits, %d left open\n", fake_kind_names[kind], job_count,
+               ok ? "same" : "other", left_count);
     }
     npuc_buffer_release(&found);
     return ok && job_count > 0 && left_count == 0;

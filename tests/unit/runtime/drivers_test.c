@@ -8,8 +8,6 @@
 #include "sample_model.h"
 #include "unit/check.h"
 
-
-
 typedef struct board {
     fake_kernel *kernel;
     npuc_model *model;
@@ -51,7 +49,8 @@ static board boot(void **state, fake_kind kind)
 
 static npuc_status attach(board *b, const char *name)
 {
-    return npuc_context_create_on(b->model, 1, &(npuc_device_choice){name, &b->kernel->system}, &b->context, &b->err);
+    return npuc_context_create_on(b->model, 1, &(npuc_device_choice){name, &b->kernel->system}, &b->context,
+                                  &b->err);
 }
 
 static void shut_down(board *b)

@@ -81,8 +81,9 @@ static int wait_for(fake_kernel *kernel, fake_object *buffer, uint64_t deadline_
         return -ETIME;
     const uint32_t *job = buffer->request;
     const fake_object *stream = &kernel->objects[job[0]];
-    fake_npu_run(kernel, (npuc_bytes){stream->for_npu, stream->size}, fake_object_find(kernel, job[2], FAKE_BUFFER),
-                 fake_object_find(kernel, job[3], FAKE_BUFFER), job[1]);
+    fake_npu_run(kernel, (npuc_bytes){stream->for_npu, stream->size},
+                 fake_object_find(kernel, job[2], FAKE_BUFFER), fake_object_find(kernel, job[3], FAKE_BUFFER),
+                 job[1]);
     buffer->is_pending = false;
     return 0;
 }
@@ -115,7 +116,8 @@ int fake_accel_ioctl(fake_kernel *kernel, int fd, uint32_t request, uint32_t *wo
         if (words[0] != 0 || words[1] < 12)
             return -EINVAL;
         /* Bit 27 says that the NPU has a custom DMA engine. */
-        memcpy(pointer_at(words + 2), (uint32_t[]){0x10066001, kernel->config_word | 1u << 27, kernel->sram_bytes}, 12);
+        memcpy(pointer_at(words + 2),
+               (uint32_t[]){0x10066001, kernel->config_word | 1u << 27, kernel->sram_bytes}, 12);
         return 0;
     case 0xC0106441:
         if (npuc_load_u64(words) == 0 || words[2] > 1)

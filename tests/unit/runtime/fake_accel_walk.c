@@ -1,6 +1,6 @@
 /* Mainline Linux's check of a command stream, with the overestimates of its releases. It also refuses what is
- * under review there: any operation but compute, DMA, the waits and one last stop, and any register that is read
- * before it is written. */
+ * under review there: any operation but compute, DMA, the waits and one last stop, and any register that is
+ * read before it is written. */
 #include <string.h>
 
 #include "ethos-u/registers.h"
@@ -30,7 +30,8 @@ static void touch(walker *w, int64_t region, int64_t end, bool is_write)
 
 static void touch_map(walker *w, const npuc_ethos_map_registers *map, int64_t x, int64_t y, int64_t c)
 {
-    int64_t precision = value_of(w, map->precision), storage = w->kind == FAKE_ACCEL_FIXED ? 0 : precision >> 14;
+    int64_t precision = value_of(w, map->precision),
+            storage = w->kind == FAKE_ACCEL_FIXED ? 0 : precision >> 14;
     int64_t width0 = value_of(w, map->width0_m1) + 1;
     int64_t heights[] = {value_of(w, map->height0_m1) + 1, value_of(w, map->height1_m1) + 1};
     int tile = 0;
@@ -58,8 +59,8 @@ static void walk_window(walker *w, bool has_weights)
     int64_t stride = R(KERNEL_STRIDE);
     int64_t y = R(OFM_HEIGHT_M1) * ((stride >> 8 & 2) + (stride >> 1 & 1) + 1) + R(KERNEL_HEIGHT_M1) -
                 R(IFM_PAD_TOP) - R(IFM_PAD_BOTTOM);
-    int64_t x = R(OFM_WIDTH_M1) * ((stride >> 5 & 2) + (stride & 1) + 1) + R(KERNEL_WIDTH_M1) - R(IFM_PAD_LEFT) -
-                R(IFM_PAD_RIGHT);
+    int64_t x = R(OFM_WIDTH_M1) * ((stride >> 5 & 2) + (stride & 1) + 1) + R(KERNEL_WIDTH_M1) -
+                R(IFM_PAD_LEFT) - R(IFM_PAD_RIGHT);
     w->is_refused |= x < 0 || y < 0;
     touch_map(w, &npuc_ethos_ifm_registers, x, y, R(IFM_DEPTH_M1));
     if (has_weights)
@@ -76,7 +77,8 @@ static void walk_elementwise(walker *w, uint32_t mode)
         return;
     int64_t broadcast = R(IFM2_BROADCAST);
     if (w->kind == FAKE_ACCEL_FIRST || (broadcast & 0x80) == 0)
-        touch_map(w, &npuc_ethos_ifm2_registers, broadcast & 2 ? 0 : x, broadcast & 1 ? 0 : y, broadcast & 4 ? 0 : c);
+        touch_map(w, &npuc_ethos_ifm2_registers, broadcast & 2 ? 0 : x, broadcast & 1 ? 0 : y,
+                  broadcast & 4 ? 0 : c);
 }
 
 static void walk_dma(walker *w)

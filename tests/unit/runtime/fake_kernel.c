@@ -23,8 +23,8 @@ static uint8_t *allocate(size_t size, int filling)
     return memset(data, filling, size);
 }
 
-/* The lowest three descriptors are the program's. Only a closed inference's is given out again, because a closed
- * buffer lives on in whatever uses it. */
+/* The lowest three descriptors are the program's. Only a closed inference's is given out again, because a
+ * closed buffer lives on in whatever uses it. */
 int fake_object_create(fake_kernel *kernel, fake_type type, size_t size)
 {
     for (int i = 3; i < FAKE_MAX_OBJECTS; i++) {
@@ -47,8 +47,8 @@ fake_object *fake_object_find(fake_kernel *kernel, uint64_t index, fake_type typ
     return object != NULL && object->is_open && object->type == type ? object : NULL;
 }
 
-bool fake_npu_run(fake_kernel *kernel, npuc_bytes commands, const fake_object *constants, const fake_object *arena,
-                  size_t sram_bytes)
+bool fake_npu_run(fake_kernel *kernel, npuc_bytes commands, const fake_object *constants,
+                  const fake_object *arena, size_t sram_bytes)
 {
     npuc_ethos_simulator_setup setup = {{npuc_ethos_config_by_word(kernel->config_word), commands},
                                         .region_bytes = {0, arena != NULL ? arena->size : 0, sram_bytes}};
@@ -100,7 +100,8 @@ static fake_type node_at(const fake_kernel *kernel, const char *path)
 
 static bool exists(const npuc_system *system, const char *path)
 {
-    return node_at((const fake_kernel *)system, strcmp(path, "/dev/accel") == 0 ? "/dev/accel/accel0" : path) != 0;
+    return node_at((const fake_kernel *)system,
+                   strcmp(path, "/dev/accel") == 0 ? "/dev/accel/accel0" : path) != 0;
 }
 
 static int read_link(const npuc_system *system, const char *path, char *out, size_t size)
@@ -110,13 +111,16 @@ static int read_link(const npuc_system *system, const char *path, char *out, siz
     if (kernel->has_no_sysfs || (!is_first && strcmp(path, "/sys/class/accel/accel1/device/driver") != 0))
         return -ENOENT;
     return snprintf(out, size, "../../../bus/%s",
-                    is_first && kernel->has_foreign_node ? "pci/drivers/intel_vpu" : "platform/drivers/ethosu");
+                    is_first && kernel->has_foreign_node ? "pci/drivers/intel_vpu"
+                                                         : "platform/drivers/ethosu");
 }
 
 static int open_node(const npuc_system *system, const char *path)
 {
     fake_kernel *kernel = enter(system);
-    int error = node_at(kernel, path) == 0 ? -ENOENT : kernel->open_error != 0 ? -kernel->open_error : injected_error(kernel, true);
+    int error = node_at(kernel, path) == 0 ? -ENOENT
+                : kernel->open_error != 0  ? -kernel->open_error
+                                           : injected_error(kernel, true);
     return leave(kernel, error != 0 ? error : fake_object_create(kernel, node_at(kernel, path), 0));
 }
 
@@ -134,7 +138,9 @@ static void close_node(const npuc_system *system, int fd)
 static int control(const npuc_system *system, int fd, uint32_t request, void *argument)
 {
     fake_kernel *kernel = enter(system);
-    int result = fd < 0 || fd >= FAKE_MAX_OBJECTS || !kernel->objects[fd].is_open ? -EBADF : injected_error(kernel, true);
+    int result = fd < 0 || fd >= FAKE_MAX_OBJECTS || !kernel->objects[fd].is_open
+                     ? -EBADF
+                     : injected_error(kernel, true);
     /* As in the kernel, the request's number says how much is copied. */
     uint32_t words[128] = {0};
     size_t size = request >> 16 & 0x3FFF;
@@ -151,7 +157,8 @@ static int map(const npuc_system *system, int fd, uint64_t offset, size_t size, 
 {
     fake_kernel *kernel = enter(system);
     fake_object *buffer = fake_object_find(kernel, is_nxp(kernel) ? (uint64_t)fd : offset >> 32, FAKE_BUFFER);
-    if (buffer == NULL || size == 0 || size > buffer->size || (is_nxp(kernel) ? offset != 0 : buffer->owner != fd))
+    if (buffer == NULL || size == 0 || size > buffer->size ||
+        (is_nxp(kernel) ? offset != 0 : buffer->owner != fd))
         return leave(kernel, -EINVAL);
     int error = injected_error(kernel, false);
     if (error == 0) {
@@ -182,7 +189,8 @@ static int wait_readable(const npuc_system *system, int fd, int timeout_ms)
 fake_kernel *fake_kernel_create(fake_kind kind)
 {
     fake_kernel *kernel = (void *)allocate(sizeof *kernel, 0);
-    kernel->system = (npuc_system){exists, read_link, open_node, close_node, control, map, unmap, wait_readable};
+    kernel->system =
+        (npuc_system){exists, read_link, open_node, close_node, control, map, unmap, wait_readable};
     kernel->kind = kind;
     kernel->config_word = 0x10003008;
     kernel->sram_bytes = 384 * 1024;

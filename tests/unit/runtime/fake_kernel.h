@@ -1,5 +1,6 @@
-/* A stand-in for a Linux kernel with an Ethos-U driver. It refuses what the real one, or NXP's firmware, refuses,
- * and runs the rest on the simulator. It shares no structure or request number with the runtime's drivers.
+/* A stand-in for a Linux kernel with an Ethos-U driver. It refuses what the real one, or NXP's firmware,
+ * refuses, and runs the rest on the simulator. It shares no structure or request number with the runtime's
+ * drivers.
  *
  * A job runs only when it is waited for, and SRAM holds rubbish before each. Threads may share a kernel. */
 #ifndef NPUC_TESTS_FAKE_KERNEL_H
@@ -12,7 +13,8 @@
 
 typedef enum fake_kind {
     FAKE_NXP_FIRST,   /* uncached buffers, and an inference starts when it is created */
-    FAKE_NXP_SECOND,  /* cached buffers: the CPU and the NPU see separate copies, until the kernel syncs them */
+    FAKE_NXP_SECOND,  /* cached buffers: the CPU and the NPU see separate copies, until the kernel syncs them
+                       */
     FAKE_ACCEL_FIRST, /* takes a scalar operand for a tensor, and a rounding mode for a way of tiling */
     FAKE_ACCEL_LATER, /* does only the latter */
     FAKE_ACCEL_FIXED, /* does neither */
@@ -32,7 +34,8 @@ typedef enum fake_type {
 typedef struct fake_object {
     fake_type type;
     bool is_open, is_pending;
-    int owner, map_count; /* A handle's owner is a descriptor; a network's or an inference's is its payload. */
+    int owner,
+        map_count; /* A handle's owner is a descriptor; a network's or an inference's is its payload. */
     size_t size, window_size;
     uint8_t *for_cpu, *for_npu;
     uint64_t reach[8];
@@ -72,10 +75,11 @@ int fake_kernel_destroy(fake_kernel *kernel);
 
 /* The rest is for the two drivers. */
 int fake_object_create(fake_kernel *kernel, fake_type type, size_t size);
-fake_object *fake_object_find(fake_kernel *kernel, uint64_t index, fake_type type); /* NULL unless it is open */
+fake_object *fake_object_find(fake_kernel *kernel, uint64_t index,
+                              fake_type type); /* NULL unless it is open */
 /* The buffers may be NULL. */
-bool fake_npu_run(fake_kernel *kernel, npuc_bytes commands, const fake_object *constants, const fake_object *arena,
-                  size_t sram_bytes);
+bool fake_npu_run(fake_kernel *kernel, npuc_bytes commands, const fake_object *constants,
+                  const fake_object *arena, size_t sram_bytes);
 int fake_nxp_ioctl(fake_kernel *kernel, int fd, uint32_t request, uint32_t *words);
 int fake_nxp_poll(fake_kernel *kernel, fake_object *inference);
 int fake_accel_ioctl(fake_kernel *kernel, int fd, uint32_t request, uint32_t *words);

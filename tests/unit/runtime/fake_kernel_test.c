@@ -9,16 +9,17 @@
 #define SET(name, value) (NPUC_ETHOS_##name | (uint32_t)(value) << 16)
 #define STOP SET(OP_STOP, 0xFFFF)
 /* 4096 bytes from the arena to SRAM, in 11 words. */
-#define COPY                                                                                                  \
-    SET(DMA0_SRC_REGION, 1), SET(DMA0_DST_REGION, 2), SET(DMA0_SRC, 0), 0, SET(DMA0_DST, 0), 0, SET(DMA0_LEN, 0), \
-        4096, SET(OP_DMA_START, 0), SET(OP_DMA_WAIT, 0), STOP
+#define COPY                                                                                    \
+    SET(DMA0_SRC_REGION, 1), SET(DMA0_DST_REGION, 2), SET(DMA0_SRC, 0), 0, SET(DMA0_DST, 0), 0, \
+        SET(DMA0_LEN, 0), 4096, SET(OP_DMA_START, 0), SET(OP_DMA_WAIT, 0), STOP
 
 static int call(fake_kernel *kernel, int fd, uint32_t request, uint32_t *words)
 {
     return kernel->system.ioctl(&kernel->system, fd, request, words);
 }
 
-static int call_with_pointer(fake_kernel *kernel, int fd, uint32_t request, uint32_t *words, int at, const void *to)
+static int call_with_pointer(fake_kernel *kernel, int fd, uint32_t request, uint32_t *words, int at,
+                             const void *to)
 {
     npuc_store_u64(words + at, (uintptr_t)to);
     return call(kernel, fd, request, words);
@@ -32,18 +33,19 @@ static void mainline_refuses_bad_streams(void **state)
         int result;
     } cases[] = {
         {44, {COPY}, 0},
-        {40, {COPY}, -EINVAL},                    /* no stop */
-        {48, {COPY, STOP}, -EINVAL},              /* padding after it */
-        {28, {COPY}, -EINVAL},                    /* half a command */
-        {48, {SET(OP_IRQ, 0), COPY}, -EINVAL},    /* an operation that is not allowed */
-        {48, {SET(OP_CONV, 0), COPY}, -EINVAL},   /* registers that were never set */
+        {40, {COPY}, -EINVAL},                  /* no stop */
+        {48, {COPY, STOP}, -EINVAL},            /* padding after it */
+        {28, {COPY}, -EINVAL},                  /* half a command */
+        {48, {SET(OP_IRQ, 0), COPY}, -EINVAL},  /* an operation that is not allowed */
+        {48, {SET(OP_CONV, 0), COPY}, -EINVAL}, /* registers that were never set */
         {8, {SET(OP_DMA_START, 0), STOP}, -EINVAL},
     };
     fake_kernel *kernel = fake_kernel_create(FAKE_ACCEL_LATER);
     int fd = kernel->system.open(&kernel->system, "/dev/accel/accel0");
     for (size_t i = 0; i < NPUC_COUNT(cases); i++)
-        assert_int_equal(call_with_pointer(kernel, fd, 0xC0186444, (uint32_t[6]){cases[i].size}, 2, cases[i].words),
-                         cases[i].result);
+        assert_int_equal(
+            call_with_pointer(kernel, fd, 0xC0186444, (uint32_t[6]){cases[i].size}, 2, cases[i].words),
+            cases[i].result);
     assert_int_equal(fake_kernel_destroy(kernel), 2); /* the descriptor and the one stream */
 }
 
@@ -52,7 +54,8 @@ static void mainline_refuses_bad_jobs(void **state)
     (void)state;
     fake_kernel *kernel = fake_kernel_create(FAKE_ACCEL_LATER);
     int fd = kernel->system.open(&kernel->system, "/dev/accel/accel0");
-    uint32_t commands[] = {COPY}, fits[6] = {sizeof commands}, overruns[6] = {sizeof commands}, buffer[4] = {4096};
+    uint32_t commands[] = {COPY}, fits[6] = {sizeof commands}, overruns[6] = {sizeof commands},
+             buffer[4] = {4096};
     assert_int_equal(call_with_pointer(kernel, fd, 0xC0186444, fits, 2, commands), 0);
     commands[3] = 16;
     assert_int_equal(call_with_pointer(kernel, fd, 0xC0186444, overruns, 2, commands), 0);
@@ -75,7 +78,8 @@ static void mainline_refuses_bad_jobs(void **state)
         assert_int_equal(call_with_pointer(kernel, fd, 0xC0106445, (uint32_t[4]){0, 0, 1}, 0, cases[i].job),
                          cases[i].result);
     kernel->objects[arena].is_pending = true;
-    assert_int_equal(call(kernel, fd, 0xC0106442, (uint32_t[4]){arena, 0, 1000}), -ETIME); /* not a duration */
+    assert_int_equal(call(kernel, fd, 0xC0106442, (uint32_t[4]){arena, 0, 1000}),
+                     -ETIME); /* not a duration */
     fake_kernel_destroy(kernel);
 }
 
@@ -95,16 +99,19 @@ static void nxps_firmware_refuses_bad_jobs(void **state)
     static const struct {
         uint32_t config, window, type, input_count, fast_bytes, status;
     } cases[] = {
-        {0x10003008, 76, 1, 2, 393216, 0}, {0x00001807, 76, 1, 2, 393216, 1}, {0x10003008, 0, 1, 2, 393216, 1},
-        {0x10003008, 76, 0, 2, 393216, 1}, {0x10003008, 76, 1, 1, 393216, 1}, {0x10003008, 76, 1, 2, 393217, 1},
+        {0x10003008, 76, 1, 2, 393216, 0}, {0x00001807, 76, 1, 2, 393216, 1},
+        {0x10003008, 0, 1, 2, 393216, 1},  {0x10003008, 76, 0, 2, 393216, 1},
+        {0x10003008, 76, 1, 1, 393216, 1}, {0x10003008, 76, 1, 2, 393217, 1},
     };
     for (size_t i = 0; i < NPUC_COUNT(cases); i++) {
         fake_kernel *kernel = fake_kernel_create(FAKE_NXP_FIRST);
         int device = kernel->system.open(&kernel->system, "/dev/ethosu0");
-        const uint32_t payload[] = {0x31504F43, 0x00100001, cases[i].config, 0x10060000, 5, 5, 5, 2 | 11 << 16, COPY};
+        const uint32_t payload[] = {0x31504F43, 0x00100001, cases[i].config, 0x10060000, 5,
+                                    5,          5,          2 | 11 << 16,    COPY};
         const uint32_t layout[11] = {0, 0, 0, sizeof zeros, cases[i].fast_bytes};
-        uint32_t request[108] = {cases[i].input_count, upload(kernel, device, zeros, sizeof zeros, sizeof zeros),
-                                 upload(kernel, device, layout, sizeof layout, sizeof layout), [34] = cases[i].type};
+        uint32_t request[108] = {
+            cases[i].input_count, upload(kernel, device, zeros, sizeof zeros, sizeof zeros),
+            upload(kernel, device, layout, sizeof layout, sizeof layout), [34] = cases[i].type};
         int network = call(kernel, device, 0x80080120,
                            (uint32_t[]){1, upload(kernel, device, payload, sizeof payload, cases[i].window)});
         assert_int_equal(call(kernel, network, 0x81B00130, request), 0); /* the other interface's */

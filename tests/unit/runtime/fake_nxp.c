@@ -91,7 +91,8 @@ static bool accepts_layout(const fake_kernel *kernel, const fake_object *layout)
     if (layout->size < 8)
         return false;
     uint64_t count = (uint64_t)3 + npuc_load_u32(layout->for_npu) + npuc_load_u32(layout->for_npu + 4);
-    return count <= 8 && layout->size >= 8 + 12 * count && npuc_load_u32(layout->for_npu + 16) <= kernel->sram_bytes;
+    return count <= 8 && layout->size >= 8 + 12 * count &&
+           npuc_load_u32(layout->for_npu + 16) <= kernel->sram_bytes;
 }
 
 static bool run_firmware(fake_kernel *kernel, const fake_object *inference)
@@ -110,8 +111,10 @@ static bool run_firmware(fake_kernel *kernel, const fake_object *inference)
                                  &kernel->last_fault) != NPUC_OK ||
         stream.config->word != kernel->config_word)
         return false;
-    const fake_object *constants = words[INPUT_COUNT] == least + 1 ? &kernel->objects[words[INPUTS + least]] : NULL;
-    return fake_npu_run(kernel, stream.commands, constants, &kernel->objects[words[INPUTS]], kernel->sram_bytes);
+    const fake_object *constants =
+        words[INPUT_COUNT] == least + 1 ? &kernel->objects[words[INPUTS + least]] : NULL;
+    return fake_npu_run(kernel, stream.commands, constants, &kernel->objects[words[INPUTS]],
+                        kernel->sram_bytes);
 }
 
 int fake_nxp_poll(fake_kernel *kernel, fake_object *inference)
