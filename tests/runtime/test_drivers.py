@@ -21,7 +21,7 @@ def check(artifact, sram, *kinds):
 
 
 def decoder():
-    """Too large for mainline's SRAM, with tables, scalar operands and a doubling in the middle of a cascade."""
+    """Too large for mainline's SRAM, with tables, scalar operands and a doubling inside a cascade."""
     m = Layers()
     x = m.rounded(m.conv(m.source([1, 8, 48, 48]), 64, 3, pads=[1] * 4))
     x = m.rounded(m.node("Sigmoid", m.rounded(m.conv(x, 32, 3, pads=[1] * 4))))
