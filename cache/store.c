@@ -133,7 +133,8 @@ static npuc_status create_and_lock(const char *folder, int *out_lock, npuc_error
     npuc_status status = NPUC_IO_ERROR;
     for (int attempt = 0; attempt < MAX_ATTEMPTS && status != NPUC_OK; attempt++) {
         status = npuc_folder_create(folder, err);
-        if (status == NPUC_OK && (*out_lock = npuc_cache_lock(folder)) < 0)
+        *out_lock = status == NPUC_OK ? npuc_cache_lock(folder) : -1;
+        if (status == NPUC_OK && *out_lock < 0)
             status = npuc_fail_errno(err, folder, "open");
     }
     return status;
