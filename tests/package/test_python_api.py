@@ -233,7 +233,7 @@ def test_bad_inputs(mixed, session, spoil, text):
 
 def test_every_flag_is_an_option():
     table = (support.ROOT / "pipeline/options.c").read_text()
-    flags = re.findall(r'\[NPUC_OPTION_\w+\] = \{"([\w-]+)"', table)
+    flags = re.findall(r'\[NPUC_OPTION_\w+\] =\s+\{"([\w-]+)"', table)
     assert set(npuc.Options.__annotations__) == {flag.replace("-", "_") for flag in flags}
 
 
@@ -249,7 +249,7 @@ def test_the_bindings_match_the_headers(tmp_path):
     }
     facts = {f"NPUC_{status.name}": status.value for status in npuc.Status}
     facts |= {f"NPUC_{name}": getattr(_library, name) for name in ("PROGRESS", "NOTE", "WARNING", "MAX_RANK")}
-    facts |= {"NPUC_MAX_THREADS": _session.MAX_THREADS, "NPUC_BOOL": len(_session._TYPES) - 1}
+    facts |= {"NPUC_MAX_THREADS": _session.MAX_THREADS, "NPUC_U2": len(_session._TYPES) - 1}
     for name, record in records.items():
         facts[f"sizeof({name})"] = ctypes.sizeof(record)
         facts |= {f"offsetof({name}, {field})": getattr(record, field).offset for field, _ in record._fields_}
