@@ -31,6 +31,11 @@ def mobilenetv2_float() -> Path:
     )
 
 
+def mobilenetv2_qdq() -> Path:
+    """The same network quantized as ResNet-50 is, because OpenVINO cannot read the Model Zoo's file."""
+    return cached("mobilenetv2_u8s8.onnx", lambda path: _write_quantized(mobilenetv2_float(), path))
+
+
 def resnet50_float() -> Path:
     return cached("resnet50_float.onnx", _write_float)
 
@@ -41,7 +46,7 @@ def resnet50() -> Path:
     It is calibrated on 32 of the 500 pictures that it is tested on. Its accuracy there is therefore good for
     comparing two ways of running it, and not for comparing with published results.
     """
-    return cached("resnet50_u8s8.onnx", _write_quantized)
+    return cached("resnet50_u8s8.onnx", lambda path: _write_quantized(resnet50_float(), path))
 
 
 NETWORKS: dict[str, Callable[[], Path]] = {"MobileNetV2": mobilenetv2, "ResNet-50": resnet50}
@@ -95,9 +100,10 @@ def quantize(
     )
 
 
-def _write_quantized(path: Path) -> None:
-    feeds = ({resnet.INPUT: picture.tensor()} for picture in imagenet.pictures()[::CALIBRATION_STEP])
-    quantize(resnet50_float(), path, feeds, per_channel=True)
+def _write_quantized(source: Path, path: Path) -> None:
+    name = onnx.load(source).graph.input[0].name
+    feeds = ({name: picture.tensor()} for picture in imagenet.pictures()[::CALIBRATION_STEP])
+    quantize(source, path, feeds, per_channel=True)
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ TINY = [
 ]
 RESNET50 = Workload("ResNet-50 int8", models.resnet50, 1.05)
 RESNET50_FLOAT = Workload("ResNet-50 fp32", models.resnet50_float, products="fp32")
-MOBILENETV2 = Workload("MobileNetV2 int8", models.mobilenetv2, 1.3)
+MOBILENETV2 = Workload("MobileNetV2 int8", models.mobilenetv2_qdq, 1.3)
 LARGE = [
     RESNET50,
     MOBILENETV2,
