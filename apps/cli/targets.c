@@ -7,14 +7,15 @@
 #include "cli.h"
 #include "console.h"
 #include "formats/json.h"
-#include "targets/target.h"
+#include "subject.h"
+#include "targets/from_vela.h"
 
 static npuc_status list_targets(npuc_arena *arena, npuc_error *err)
 {
     for (const npuc_builtin_target *builtin = npuc_builtin_targets; builtin->name != NULL; builtin++) {
         npuc_target target;
         NPUC_TRY(npuc_target_load(arena, builtin->name, &target, err));
-        printf("%-15s %s\n", target.name, target.description);
+        printf("%-16s %s\n", target.name, target.description);
     }
     return NPUC_OK;
 }
@@ -77,7 +78,7 @@ static void print_target(const npuc_target *target)
            target->timing.clock_hz / 1e6);
     printf("SRAM: %s, for %s\n",
            target->sram_bytes == UINT64_MAX ? "no limit" : npuc_format_size(target->sram_bytes).text,
-           target->arena_in_sram ? "the arena and weight buffers" : "weight buffers");
+           target->arena_in_sram ? "the arena and weight buffers" : "weight buffers and feature maps");
     printf("%s: for %s\n", external, target->arena_in_sram ? "constants" : "constants and the arena");
     print_port("SRAM", &target->timing.ports[NPUC_PORT_SRAM]);
     print_port(external, &target->timing.ports[NPUC_PORT_EXTERNAL]);
@@ -184,8 +185,36 @@ static npuc_status print_xml(const npuc_target *target, npuc_error *err)
     return status;
 }
 
+static npuc_status convert_from_vela(cli_arguments *arguments, const char *path, npuc_error *err)
+{
+    if (arguments->operand != NULL || cli_value(arguments, FLAG_JSON) != NULL)
+        return cli_usage_error(arguments, err, "--from-vela takes neither a target's name nor --json");
+    const char *output = cli_value(arguments, FLAG_OUTPUT);
+    arguments->operand = path; /* so that -o cannot overwrite it */
+    NPUC_TRY(cli_protect_operand(arguments, err));
+    npuc_vela_choice choice = {cli_value(arguments, FLAG_SYSTEM_CONFIG),
+                               cli_value(arguments, FLAG_MEMORY_MODE),
+                               cli_value(arguments, FLAG_ACCELERATOR_CONFIG)};
+    npuc_buffer xml = {0};
+    npuc_status status =
+        npuc_target_from_vela(&arguments->options.arena, path, choice, &arguments->options.log, &xml, err);
+    if (status == NPUC_OK && output != NULL)
+        status = npuc_file_write(output, npuc_buffer_bytes(&xml), err);
+    else if (status == NPUC_OK)
+        fputs(npuc_buffer_text(&xml), stdout);
+    npuc_buffer_release(&xml);
+    return status;
+}
+
 static npuc_status targets(cli_arguments *arguments, npuc_error *err)
 {
+    if (cli_value(arguments, FLAG_FROM_VELA) != NULL)
+        return convert_from_vela(arguments, cli_value(arguments, FLAG_FROM_VELA), err);
+    static const cli_flag only_for_vela[] = {FLAG_SYSTEM_CONFIG, FLAG_MEMORY_MODE, FLAG_ACCELERATOR_CONFIG,
+                                             FLAG_OUTPUT};
+    for (size_t i = 0; i < NPUC_COUNT(only_for_vela); i++)
+        if (cli_value(arguments, only_for_vela[i]) != NULL)
+            return cli_usage_error(arguments, err, "Vela's flags and -o go with --from-vela FILE.ini");
     bool as_xml = cli_value(arguments, FLAG_XML) != NULL;
     if (cli_value(arguments, FLAG_JSON) != NULL)
         return as_xml ? cli_usage_error(arguments, err, "give either --json or --xml")
@@ -203,10 +232,11 @@ static npuc_status targets(cli_arguments *arguments, npuc_error *err)
 
 const cli_command cli_targets = {
     .name = "targets",
-    .usage = "[NAME|FILE.xml] [--json|--xml]",
+    .usage = "[NAME|FILE.xml] [--json|--xml], or --from-vela FILE.ini [-o FILE.xml]",
     .summary = "list the built-in targets, or describe one",
     .details = "Without a name, lists the built-in targets. With a name or a file, checks and describes that "
                "target, with the operators that its NPU takes and their limits.",
-    .flags = CLI_BIT(FLAG_JSON) | CLI_BIT(FLAG_XML),
+    .flags = CLI_BIT(FLAG_JSON) | CLI_BIT(FLAG_XML) | CLI_BIT(FLAG_FROM_VELA) | CLI_BIT(FLAG_SYSTEM_CONFIG) |
+             CLI_BIT(FLAG_MEMORY_MODE) | CLI_BIT(FLAG_ACCELERATOR_CONFIG) | CLI_BIT(FLAG_OUTPUT),
     .run = targets,
 };

@@ -49,7 +49,7 @@ SILICON = [
     Board(
         "RZ/G3E",
         "ethos-u55-256",
-        BOARDS / "rz-g3e.xml",
+        "rz-g3e",
         [
             f"--config={BOARDS / 'rz-g3e.ini'}",
             "--system-config=RZ_G3E",
