@@ -1,6 +1,7 @@
 #include "ir/graph.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 npuc_graph *npuc_graph_create(void)
 {
@@ -111,11 +112,16 @@ npuc_status npuc_graph_clone(const npuc_graph *graph, npuc_graph **out_copy, npu
     return NPUC_OK;
 }
 
-/* A node that only follows another, as a DequantizeLinear of weights does, never names a layer. */
+/* A node that only follows another never names a layer. Nor does the DequantizeLinear of a model's output,
+ * which follows nothing, but which a layer that reads the same integers carries too. */
+static bool leads(const npuc_source_node *source)
+{
+    return source->follows == NPUC_NO_SOURCE && strcmp(source->op, "DequantizeLinear") != 0;
+}
+
 static bool outranks(const npuc_source_node *a, const npuc_source_node *b)
 {
-    bool a_leads = a->follows == NPUC_NO_SOURCE, b_leads = b->follows == NPUC_NO_SOURCE;
-    return a_leads != b_leads ? a_leads : a->ops > b->ops;
+    return leads(a) != leads(b) ? leads(a) : a->ops > b->ops;
 }
 
 const npuc_source_node *npuc_node_main_source(const npuc_graph *graph, const npuc_node *node)

@@ -80,3 +80,11 @@ def test_names_stay_text(tmp_path):
         "run", path, "--input", tmp_path / "x.npy", "--output", tmp_path / "out", "--dump", tmp_path / "dump"
     )
     assert all(re.fullmatch(r"[\w.-]+\.npy", file.name) for file in (tmp_path / "dump" / "0").iterdir())
+
+
+def test_a_layer_is_not_named_after_the_output_that_it_reads(tmp_path):
+    model = Model()
+    x = model.qdq(model.input([1, 4, 6, 6]))
+    path = model.save(tmp_path / "m.onnx", x, model.qdq(model.node("GlobalAveragePool", x, name="mean")))
+    groups = compile_report(path)["schedule"]["groups"]
+    assert {layer["name"] for group in groups for layer in group["layers"] if layer.get("name")} == {"mean"}
