@@ -21,7 +21,8 @@ npuc_ethos_axis npuc_ethos_column_axis(const npuc_ethos_kernel *kernel)
                              upscale_factor(window), kernel->ifm.width};
 }
 
-npuc_ethos_interval npuc_ethos_inputs_for(npuc_ethos_axis axis, npuc_ethos_interval outputs)
+/* The input positions that some outputs read. Empty if they see only padding. */
+static npuc_ethos_interval inputs_for(npuc_ethos_axis axis, npuc_ethos_interval outputs)
 {
     int64_t begin = npuc_max(0, outputs.begin * axis.stride - axis.pad_before);
     int64_t end = npuc_max(0, (outputs.end - 1) * axis.stride + axis.span - axis.pad_before);
@@ -137,8 +138,8 @@ npuc_ethos_box npuc_ethos_input_box(const npuc_ethos_kernel *kernel, const npuc_
                                 unless_broadcast(outputs.columns, kernel->operands.broadcast_width),
                                 unless_broadcast(outputs.channels, kernel->operands.broadcast_depth)};
     return (npuc_ethos_box){
-        npuc_ethos_inputs_for(npuc_ethos_row_axis(kernel), outputs.rows),
-        npuc_ethos_inputs_for(npuc_ethos_column_axis(kernel), outputs.columns),
+        inputs_for(npuc_ethos_row_axis(kernel), outputs.rows),
+        inputs_for(npuc_ethos_column_axis(kernel), outputs.columns),
         npuc_ethos_mixes_channels(kernel) ? (npuc_ethos_interval){0, input->depth} : outputs.channels,
     };
 }

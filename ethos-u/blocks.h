@@ -32,9 +32,6 @@ typedef struct npuc_ethos_axis {
 npuc_ethos_axis npuc_ethos_row_axis(const npuc_ethos_kernel *kernel);
 npuc_ethos_axis npuc_ethos_column_axis(const npuc_ethos_kernel *kernel);
 
-/* The input positions that some outputs read. Empty if they see only padding. */
-npuc_ethos_interval npuc_ethos_inputs_for(npuc_ethos_axis axis, npuc_ethos_interval outputs);
-
 /* Whether each output channel reads every input channel: CONV and REDUCE_SUM. */
 bool npuc_ethos_mixes_channels(const npuc_ethos_kernel *kernel);
 

@@ -13,9 +13,33 @@ enum {
     WORD_BYTES = 4,
 };
 
+/* Something that takes time: an operation, or fetching the commands that lead up to one. */
+typedef struct timed_job {
+    double cycles_left;                       /* if it ran alone */
+    double port_share[NPUC_ETHOS_PORT_COUNT]; /* the part of that time in which it uses each port */
+} timed_job;
+
+typedef struct job_queue {
+    timed_job jobs[NPUC_ETHOS_KERNELS_IN_FLIGHT]; /* oldest first; only that one advances */
+    int count;
+} job_queue;
+
+typedef struct timeline {
+    double now; /* the cycle at which the last command was accepted */
+    const npuc_ethos_config *config;
+    const npuc_ethos_timing *timing;
+    job_queue kernels, dmas, fetches;
+    double last_blocks, last_block_cycles; /* of the newest kernel operation */
+    double dma_wait_cycles, stall_cycles;
+    npuc_ethos_estimate estimate;
+    npuc_ethos_lap *laps;
+    size_t lap_count;
+    double lapped_wait_cycles; /* the part of `dma_wait_cycles` that is in the laps */
+} timeline;
+
 /* The most of a port that one job gets. The port serves them in turn, so a job that wants less than an equal
  * share gets all that it wants, and the others divide the rest. */
-static double fair_share(npuc_ethos_queue *const queues[QUEUE_COUNT], int port)
+static double fair_share(job_queue *const queues[QUEUE_COUNT], int port)
 {
     double share = 1.0 / QUEUE_COUNT;
     for (int round = 1; round < QUEUE_COUNT; round++) {
@@ -32,12 +56,12 @@ static double fair_share(npuc_ethos_queue *const queues[QUEUE_COUNT], int port)
     return share;
 }
 
-static npuc_ethos_lap *lap_at(const npuc_ethos_timeline *time, int64_t index)
+static npuc_ethos_lap *lap_at(const timeline *time, int64_t index)
 {
     return (uint64_t)index < time->lap_count ? &time->laps[index] : NULL;
 }
 
-static void end_lap(npuc_ethos_timeline *time)
+static void end_lap(timeline *time)
 {
     npuc_ethos_lap *lap = lap_at(time, time->estimate.kernel_count - time->kernels.count);
     if (lap == NULL)
@@ -48,9 +72,9 @@ static void end_lap(npuc_ethos_timeline *time)
 }
 
 /* Runs until some job ends. */
-static void advance(npuc_ethos_timeline *time)
+static void advance(timeline *time)
 {
-    npuc_ethos_queue *const queues[QUEUE_COUNT] = {&time->kernels, &time->dmas, &time->fetches};
+    job_queue *const queues[QUEUE_COUNT] = {&time->kernels, &time->dmas, &time->fetches};
     double slowdown[QUEUE_COUNT] = {1, 1, 1}, elapsed = INFINITY;
     for (int port = 0; port < NPUC_ETHOS_PORT_COUNT; port++) {
         double share = fair_share(queues, port);
@@ -71,10 +95,10 @@ static void advance(npuc_ethos_timeline *time)
         queues[i]->jobs[0].cycles_left = fmax(0, queues[i]->jobs[0].cycles_left - elapsed / slowdown[i]);
     if (queues[first] == &time->kernels)
         end_lap(time);
-    *queues[first] = (npuc_ethos_queue){{queues[first]->jobs[1]}, queues[first]->count - 1};
+    *queues[first] = (job_queue){{queues[first]->jobs[1]}, queues[first]->count - 1};
 }
 
-static void wait_for(npuc_ethos_timeline *time, const npuc_ethos_queue *queue, int left_in_flight)
+static void wait_for(timeline *time, const job_queue *queue, int left_in_flight)
 {
     while (queue->count > left_in_flight)
         advance(time);
@@ -83,10 +107,10 @@ static void wait_for(npuc_ethos_timeline *time, const npuc_ethos_queue *queue, i
 /* Up to `lead` cycles of the job may run before the one ahead of it ends. That hides latency, but not the
  * work of its units, which they do for one job at a time. Returns the cycles that the job adds to its queue.
  */
-static double enqueue(npuc_ethos_timeline *time, npuc_ethos_queue *queue, npuc_ethos_cost cost, double lead)
+static double enqueue(timeline *time, job_queue *queue, npuc_ethos_cost cost, double lead)
 {
     double hidden = queue->count > 0 ? fmin(lead, queue->jobs[0].cycles_left) : 0;
-    npuc_ethos_job *job = &queue->jobs[queue->count++];
+    timed_job *job = &queue->jobs[queue->count++];
     job->cycles_left = fmax((double)cost.busy_cycles, (double)cost.cycles - hidden);
 
     npuc_ethos_cost *total = &time->estimate.total;
@@ -104,7 +128,7 @@ static double enqueue(npuc_ethos_timeline *time, npuc_ethos_queue *queue, npuc_e
 
 /* Commands lie with the constants. They are read ahead, so only the first waits for the memory's latency, and
  * at most one word is taken in each cycle. */
-static void fetch_words(npuc_ethos_timeline *time, int64_t words)
+static void fetch_words(timeline *time, int64_t words)
 {
     int index = time->timing->region_port[0];
     const npuc_ethos_port *port = &time->timing->ports[index];
@@ -119,7 +143,7 @@ static void fetch_words(npuc_ethos_timeline *time, int64_t words)
 /* With BLOCKDEP k, job i may be read once all but the last k - i blocks of the previous operation are
  * written. Each job thus bounds how far the operation gets ahead, unless the previous one has no block that
  * early. */
-static double lead_of(const npuc_ethos_timeline *time, int dependency, double jobs, double job_cycles)
+static double lead_of(const timeline *time, int dependency, double jobs, double job_cycles)
 {
     double lead = INFINITY;
     for (int job = 0; job <= dependency && job < jobs; job++) {
@@ -129,7 +153,7 @@ static double lead_of(const npuc_ethos_timeline *time, int dependency, double jo
     return lead;
 }
 
-static void start_kernel(npuc_ethos_timeline *time, const npuc_ethos_kernel *kernel)
+static void start_kernel(timeline *time, const npuc_ethos_kernel *kernel)
 {
     npuc_ethos_cost cost = npuc_ethos_kernel_cost(time->config, time->timing, kernel);
     double busy = (double)cost.busy_cycles, blocks = (double)npuc_ethos_block_count(kernel);
@@ -147,59 +171,51 @@ static void start_kernel(npuc_ethos_timeline *time, const npuc_ethos_kernel *ker
         lap->cost = cost;
 }
 
-static void start_dma(npuc_ethos_timeline *time, const npuc_ethos_dma *dma)
+static void start_dma(timeline *time, const npuc_ethos_dma *dma)
 {
     wait_for(time, &time->dmas, time->config->dmas_in_flight - 1);
     enqueue(time, &time->dmas, npuc_ethos_dma_cost(time->timing, dma), INFINITY);
     time->estimate.dma_count++;
 }
 
-npuc_ethos_timeline npuc_ethos_timeline_start(const npuc_ethos_config *config,
-                                              const npuc_ethos_timing *timing)
+/* Each command is charged for its words, `first_word` to `word`. */
+static void take_command(timeline *time, const npuc_ethos_command *command)
 {
-    return (npuc_ethos_timeline){.config = config, .timing = timing};
-}
-
-void npuc_ethos_timeline_add(npuc_ethos_timeline *timeline, const npuc_ethos_command *command)
-{
-    fetch_words(timeline, (int64_t)(command->word - command->first_word) + 1);
+    fetch_words(time, (int64_t)(command->word - command->first_word) + 1);
     if (npuc_ethos_is_kernel(command->code))
-        start_kernel(timeline, &command->kernel);
+        start_kernel(time, &command->kernel);
     else if (command->code == NPUC_ETHOS_OP_DMA_START)
-        start_dma(timeline, &command->dma);
+        start_dma(time, &command->dma);
     else if (command->code == NPUC_ETHOS_OP_DMA_WAIT)
-        wait_for(timeline, &timeline->dmas, command->wait_count);
+        wait_for(time, &time->dmas, command->wait_count);
     else if (command->code == NPUC_ETHOS_OP_KERNEL_WAIT)
-        wait_for(timeline, &timeline->kernels, command->wait_count);
+        wait_for(time, &time->kernels, command->wait_count);
 }
 
-npuc_ethos_estimate npuc_ethos_timeline_finish(const npuc_ethos_timeline *timeline)
+static npuc_ethos_estimate finish(timeline *time)
 {
-    npuc_ethos_timeline time = *timeline;
-    wait_for(&time, &time.dmas, 0);
-    wait_for(&time, &time.kernels, 0);
-    time.estimate.total.cycles = llround(time.now);
-    time.estimate.dma_wait_cycles = llround(time.dma_wait_cycles);
-    time.estimate.stall_cycles = llround(time.stall_cycles);
-    time.estimate.latency_ms = 1e3 * time.now / time.timing->clock_hz;
-    return time.estimate;
+    wait_for(time, &time->dmas, 0);
+    wait_for(time, &time->kernels, 0);
+    time->estimate.total.cycles = llround(time->now);
+    time->estimate.dma_wait_cycles = llround(time->dma_wait_cycles);
+    time->estimate.stall_cycles = llround(time->stall_cycles);
+    time->estimate.latency_ms = 1e3 * time->now / time->timing->clock_hz;
+    return time->estimate;
 }
 
 npuc_status npuc_ethos_estimate_laps(const npuc_ethos_stream *stream, const npuc_ethos_timing *timing,
                                      npuc_ethos_lap *out_laps, size_t lap_count,
                                      npuc_ethos_estimate *out_estimate, npuc_error *err)
 {
-    npuc_ethos_timeline timeline = npuc_ethos_timeline_start(stream->config, timing);
-    timeline.laps = out_laps;
-    timeline.lap_count = lap_count;
+    timeline time = {.config = stream->config, .timing = timing, .laps = out_laps, .lap_count = lap_count};
     npuc_ethos_decoder decoder;
     npuc_ethos_command command;
     npuc_ethos_decoder_start(&decoder, stream);
     do {
         NPUC_TRY(npuc_ethos_decode_next(&decoder, &command, err));
-        npuc_ethos_timeline_add(&timeline, &command);
+        take_command(&time, &command);
     } while (command.code != NPUC_ETHOS_OP_STOP);
-    *out_estimate = npuc_ethos_timeline_finish(&timeline);
+    *out_estimate = finish(&time);
     return NPUC_OK;
 }
 

@@ -81,39 +81,6 @@ npuc_ethos_cost npuc_ethos_kernel_cost(const npuc_ethos_config *config, const np
                                        const npuc_ethos_kernel *kernel);
 npuc_ethos_cost npuc_ethos_dma_cost(const npuc_ethos_timing *timing, const npuc_ethos_dma *dma);
 
-/* Something that takes time: an operation, or fetching the commands that lead up to one. */
-typedef struct npuc_ethos_job {
-    double cycles_left;                       /* if it ran alone */
-    double port_share[NPUC_ETHOS_PORT_COUNT]; /* the part of that time in which it uses each port */
-} npuc_ethos_job;
-
-typedef struct npuc_ethos_queue {
-    npuc_ethos_job jobs[NPUC_ETHOS_KERNELS_IN_FLIGHT]; /* oldest first; only that one advances */
-    int count;
-} npuc_ethos_queue;
-
-/* The model behind npuc_ethos_estimate_stream, for commands that are not encoded yet. Copy it to try two
- * continuations. It borrows the configuration and the timings. Only `now` is for callers to read. */
-typedef struct npuc_ethos_timeline {
-    double now; /* the cycle at which the last command was accepted */
-    const npuc_ethos_config *config;
-    const npuc_ethos_timing *timing;
-    npuc_ethos_queue kernels, dmas, fetches;
-    double last_blocks, last_block_cycles; /* of the newest kernel operation */
-    double dma_wait_cycles, stall_cycles;
-    npuc_ethos_estimate estimate;
-    npuc_ethos_lap *laps;
-    size_t lap_count;
-    double lapped_wait_cycles; /* the part of `dma_wait_cycles` that is in the laps */
-} npuc_ethos_timeline;
-
-npuc_ethos_timeline npuc_ethos_timeline_start(const npuc_ethos_config *config,
-                                              const npuc_ethos_timing *timing);
-/* Takes the commands in stream order. Each is charged for its words, `first_word` to `word`. */
-void npuc_ethos_timeline_add(npuc_ethos_timeline *timeline, const npuc_ethos_command *command);
-/* The estimate if the stream stopped here. */
-npuc_ethos_estimate npuc_ethos_timeline_finish(const npuc_ethos_timeline *timeline);
-
 /* Arm's reference memory system for the product, for a stream that comes without a target: on U55, SRAM and
  * flash; on U65, DRAM with region 2 in SRAM. */
 npuc_ethos_timing npuc_ethos_reference_timing(const npuc_ethos_config *config);
