@@ -4,7 +4,7 @@
 
 enum {
     NPUC_NPU_MAX_NODE_OPERATIONS = 4096, /* More would bloat the stream and run slower than the CPU. */
-    /* A product of two activations takes two for each row, however it is lowered. */
+    /* For convolutions and matrix products, whose every operation is worth its commands. */
     NPUC_NPU_MAX_PRODUCT_OPERATIONS = 1 << 18,
     NPUC_NPU_MAX_ERROR_STEPS = 32, /* of a 16-bit result: an eighth of an 8-bit step */
 

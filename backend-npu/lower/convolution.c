@@ -6,6 +6,7 @@
 #include "backend-npu/lower/filter.h"
 #include "backend-npu/lower/packing.h"
 #include "backend-npu/lower/pointwise.h"
+#include "backend-npu/lower/stand_in.h"
 #include "base/checked.h"
 
 static bool hardware_can_pad(const npuc_npu_slide *slide)
@@ -116,11 +117,56 @@ void npuc_npu_convolve(npuc_npu_lowering *lowering, npuc_npu_slide slide)
         add_groups(lowering, &slide, groups);
 }
 
+/* A window may be far wider than tall, and a long stride costs an operation for each row but folds across
+ * columns. Audio models often have time along the rows. */
+static bool is_better_turned(const npuc_npu_slide *slide)
+{
+    const npuc_npu_axis *y = &slide->operation.y, *x = &slide->operation.x;
+    return (y->taps > NPUC_NPU_MAX_FILTER_HEIGHT && x->taps < y->taps) ||
+           (y->stride > NPUC_NPU_MAX_STRIDE && y->taps >= y->stride && y->dilation == 1 && x->taps == 1 &&
+            slide->input.size[2] == 1 && slide->result.size[1] > 1);
+}
+
+/* The same sums, with rows for columns in the input, the weights and the result. */
+static void convolve_turned(npuc_npu_lowering *lowering, const npuc_npu_slide *slide)
+{
+    const npuc_use *weights = &lowering->node->inputs[1];
+    if (!npuc_npu_accepts_weights(lowering, weights, 0))
+        return;
+    int64_t height = slide->operation.y.taps, width = slide->operation.x.taps;
+    npuc_type type = weights->value->type;
+    type.dims[2] = width;
+    type.dims[3] = height;
+    const uint8_t *from = weights->value->data;
+    int64_t count = npuc_type_elements(&type);
+    uint8_t *data = npuc_npu_alloc(lowering, count, 1);
+    for (int64_t i = 0; data != NULL && i < count; i++) {
+        int64_t tap = i % (height * width);
+        data[i] = from[i - tap + tap % height * width + tap / height];
+    }
+
+    const npuc_ints swap = {4, {0, 2, 1, 3}};
+    npuc_npu_view input = npuc_npu_view_permute(&slide->input, &swap);
+    npuc_npu_slide turned = {slide->operation,
+                             input.size[1] == 1 ? npuc_npu_view_reshape(&input, input.rank, input.size)
+                                                : npuc_npu_gather(lowering, &input),
+                             npuc_npu_view_permute(&slide->result, &swap)};
+    turned.operation.y = slide->operation.x;
+    turned.operation.x = slide->operation.y;
+    if (data != NULL && npuc_npu_begin_stand_in(lowering, &type, data, weights->grid) != NULL)
+        npuc_npu_convolve(lowering, turned);
+    npuc_npu_end_stand_in(lowering);
+}
+
 void npuc_npu_lower_conv(npuc_npu_lowering *lowering)
 {
     npuc_npu_slide slide = {.operation = npuc_npu_plain_operation(NPUC_ETHOS_OP_CONV, 0)};
-    if (npuc_npu_quantized_ends(lowering, &slide.input, &slide.result) &&
-        npuc_npu_slide_start(lowering, &slide))
+    if (!npuc_npu_quantized_ends(lowering, &slide.input, &slide.result) ||
+        !npuc_npu_slide_start(lowering, &slide))
+        return;
+    if (is_better_turned(&slide))
+        convolve_turned(lowering, &slide);
+    else
         npuc_npu_convolve(lowering, slide);
 }
 

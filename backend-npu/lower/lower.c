@@ -15,7 +15,8 @@ bool npuc_npu_lower(npuc_npu_lowering *lowering, const npuc_node *node)
 {
     lowering->node = lowering->owner = node;
     lowering->first_operation = lowering->program.operations.count;
-    lowering->most_operations = NPUC_NPU_MAX_NODE_OPERATIONS;
+    bool multiplies = node->op == NPUC_OP_CONV || node->op == NPUC_OP_MATMUL;
+    lowering->most_operations = multiplies ? NPUC_NPU_MAX_PRODUCT_OPERATIONS : NPUC_NPU_MAX_NODE_OPERATIONS;
     /* Without a grid on its result a node rounds nothing, unless its lowering says otherwise. */
     lowering->error_bound = node->grid != NULL;
     const npuc_npu_rule *rule = find_rule(node);

@@ -204,7 +204,6 @@ static void multiply_activations(npuc_npu_lowering *lowering, npuc_npu_view a, n
     double largest_bias, unit = (double)a.scale * b.scale, depth = (double)a.size[a.rank - 1];
     if (!measure_bias(lowering, &largest_bias))
         return;
-    lowering->most_operations = NPUC_NPU_MAX_PRODUCT_OPERATIONS;
     bool has_bias = lowering->node->input_count > 2;
     double largest =
         depth * (double)(npuc_npu_view_magnitude(&a) * npuc_npu_view_magnitude(&b)) + largest_bias / unit;

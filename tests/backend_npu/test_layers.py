@@ -232,6 +232,17 @@ def test_every_configuration(tmp_path, target, dtype):
     check_layers(tmp_path, CONVOLUTIONS | POOLS | ELEMENTWISE | MOVES, dtype, target, steps=1)
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16])
+def test_convolutions_whose_rows_become_columns(tmp_path, dtype):
+    layers = {
+        "tall_window": conv([2, 3, 80, 5], 6, [67, 3], strides=[2, 1], pads=[9, 1, 4, 0]),
+        "tall_depthwise": conv([1, 5, 90, 1], 5, [71, 1], group=5, pads=[35, 0, 35, 0]),
+        "tall_groups": conv([1, 4, 150, 3], 6, [65, 2], group=2, dilations=[2, 2], strides=[5, 1]),
+        "frames_down_a_column": conv([2, 2, 150, 1], 9, [40, 1], strides=[16, 1], pads=[3, 0, 20, 0]),
+    }
+    check_layers(tmp_path, layers, dtype, "ethos-u55-128", steps=1)
+
+
 def test_a_bias_far_finer_than_an_eight_bit_input(tmp_path):
     check_layers(tmp_path, {"steep": batch_normalization(1000)}, np.int8, "ethos-u55-128", steps=1)
 

@@ -20,7 +20,9 @@ typedef struct example {
 
 static npuc_target test_target(void)
 {
-    return (npuc_target){.name = "small-npu", .npu = npuc_ethos_config_by_name("ethos-u55-128")};
+    return (npuc_target){.name = "small-npu",
+                         .npu = npuc_ethos_config_by_name("ethos-u55-128"),
+                         .max_activation_products = 1 << 22};
 }
 
 static void check_examples(const example *examples, size_t count)
@@ -87,7 +89,8 @@ static void windows(void **state)
     (void)state;
     static const example examples[] = {
         {"tallest filter", X("i8[1,70,1,1]") W("i8[1,1,64,1]") CONV("")},
-        {"filter too tall", X("i8[1,70,1,1]") W("i8[1,1,65,1]") CONV(""), NPUC_RULE_WINDOW,
+        {"a taller one is turned", X("i8[1,70,1,1]") W("i8[1,1,65,1]") CONV("")},
+        {"filter too tall either way", X("i8[1,70,70,1]") W("i8[1,1,65,65]") CONV(""), NPUC_RULE_WINDOW,
          "window height is 65; small-npu allows at most 64"},
         {"largest filter", X("i8[1,70,70,1]") W("i8[1,1,64,64]") CONV("")},
         {"filter too large", X("i8[1,70,70,1]") W("i8[1,1,64,65]") CONV(""), NPUC_RULE_WINDOW,
@@ -102,6 +105,7 @@ static void windows(void **state)
         {"widest padding", X("i8[1,4,4,1]") MAX_POOL("size = [3,3], pad_before = [2,2]")},
         {"nothing but padding", X("i8[1,4,4,1]") MAX_POOL("size = [3,3], pad_before = [3,2]"),
          NPUC_RULE_PADDING, "nothing but padding"},
+        {"a convolution may take more", X("i8[4097,2,2,1]") W("i8[1,1,2,2]") CONV("")},
         {"largest batch", X("i8[4096,2,2,1]") MAX_POOL("size = [2,2]")},
         {"batch too large", X("i8[4097,2,2,1]") MAX_POOL("size = [2,2]"), NPUC_RULE_SHAPE,
          "at least 4097 NPU operations; the limit for one node is 4096"},
