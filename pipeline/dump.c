@@ -32,6 +32,8 @@ static npuc_bytes find_section(npuc_bytes file)
 static bool is_in_bounds(const npuc_dump_layer *layer)
 {
     const npuc_stored_dump *stored = layer->stored;
+    if (stored->channel_count == 0)
+        return false;
     int64_t count = npuc_type_elements(&layer->type), last = 0, held = 0;
     for (size_t axis = 0; count > 0 && axis < stored->view_rank; axis++) {
         if (stored->shape[axis] < 1 || stored->shape[axis] > count || stored->strides[axis] < 0 ||
@@ -50,7 +52,7 @@ static bool is_in_bounds(const npuc_dump_layer *layer)
 static bool read_layer(const npuc_artifact *artifact, npuc_bytes rest, npuc_dump_layer *layer)
 {
     const npuc_stored_dump *stored = layer->stored = (const void *)rest.data;
-    if (rest.size < sizeof *stored || stored->channel_count == 0 ||
+    if (rest.size < sizeof *stored ||
         stored->channel_count > (rest.size - sizeof *stored) / sizeof(int64_t) ||
         stored->rank > NPUC_MAX_RANK || stored->view_rank > NPUC_MAX_RANK ||
         stored->layer >= artifact->tensors[NPUC_ROLE_LAYER].count ||

@@ -154,13 +154,25 @@ def onnxruntime_for_aarch64():
         return wheel.extract(next(name for name in wheel.namelist() if "/libonnxruntime.so" in name), CROSS)
 
 
+def board_root(folder):
+    """What QEMU lays over this machine's files. ONNX Runtime crashes on an x86 /proc/cpuinfo."""
+    (folder / "proc").mkdir(parents=True)
+    (folder / "lib").symlink_to("/usr/aarch64-linux-gnu/lib")
+    core = "Features\t: fp asimd asimddp\nCPU implementer\t: 0x41\nCPU architecture: 8\n"
+    core += "CPU variant\t: 0x4\nCPU part\t: 0xd0b\nCPU revision\t: 1\n\n"
+    (folder / "proc" / "cpuinfo").write_text(
+        "".join(f"processor\t: {i}\n{core}" for i in range(os.cpu_count()))
+    )
+    return folder
+
+
 @pytest.mark.slow
 @pytest.mark.release_only
 def test_a_cache_from_this_machine_is_hit_on_aarch64(home, tmp_path):
     run_program(ROOT / "scripts" / "cross-build", CROSS)
     libraries = CACHES / "debian-12-arm64"
     path = f"LD_LIBRARY_PATH={libraries}/usr/lib/aarch64-linux-gnu:{libraries}/lib/aarch64-linux-gnu"
-    board = [*QEMU, "-L", "/usr/aarch64-linux-gnu", "-E", path]
+    board = [*QEMU, "-L", board_root(tmp_path / "root"), "-E", path]
     cache = ["--cache-dir", tmp_path / "cache"]
     npuc("compile", home / "m.onnx", *TARGET, *cache)
     files = ["--input", home / "samples", "--output", tmp_path / "out"]

@@ -85,7 +85,10 @@ static int injected_error(fake_kernel *kernel, bool can_be_interrupted)
 {
     if (can_be_interrupted && kernel->interrupts && kernel->call_count++ % 2 == 0)
         return -EINTR;
-    return kernel->calls_until_error > 0 && --kernel->calls_until_error == 0 ? -ENOMEM : 0;
+    if (kernel->calls_until_error == 0)
+        return 0;
+    kernel->calls_until_error--;
+    return kernel->calls_until_error == 0 ? -ENOMEM : 0;
 }
 
 static fake_type node_at(const fake_kernel *kernel, const char *path)
