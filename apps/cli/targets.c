@@ -82,6 +82,9 @@ static void print_target(const npuc_target *target)
     printf("%s: for %s\n", external, target->arena_in_sram ? "constants" : "constants and the arena");
     print_port("SRAM", &target->timing.ports[NPUC_PORT_SRAM]);
     print_port(external, &target->timing.ports[NPUC_PORT_EXTERNAL]);
+    if (target->max_activation_products != 0)
+        printf("Left to the CPU, for speed: a MatMul of two activations with over %s products\n",
+               npuc_format_count((uint64_t)target->max_activation_products).text);
     print_rules();
 }
 
