@@ -253,8 +253,9 @@ void npuc_npu_issue_kernel(npuc_npu_writer *writer, const npuc_ethos_kernel *ker
 void npuc_npu_issue_dma(npuc_npu_writer *writer, const npuc_ethos_dma *dma)
 {
     set_dma(writer, dma);
-    /* If the queue is full, starting waits for the oldest anyway. */
-    writer->dma_count = (int)npuc_min(writer->dma_count, writer->config->dmas_in_flight - 1);
+    /* If the queue is full, starting waits for the oldest anyway. A serial stream does not rely on that. */
+    if (!writer->is_serial)
+        writer->dma_count = (int)npuc_min(writer->dma_count, writer->config->dmas_in_flight - 1);
     for (int age = 0; age < writer->dma_count; age++) {
         if (writer->is_serial || npuc_npu_dmas_conflict(dma, &writer->dmas[age]))
             wait_for(writer, NPUC_ETHOS_OP_DMA_WAIT, age);

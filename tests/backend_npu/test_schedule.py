@@ -167,8 +167,12 @@ def test_softmax_does_not_hold_all_its_words_at_once(tmp_path):
     assert [layer["op"] for layer in layers_of(report)] == ["Softmax"]
 
 
-def test_a_safe_schedule_lets_nothing_overlap(tmp_path):
-    subject = Subject(tmp_path, *network(np.int8), "ethos-u65-256")
+@pytest.mark.parametrize("target", ["ethos-u55-128", "ethos-u65-256"])
+def test_a_safe_schedule_lets_nothing_overlap(tmp_path, target):
+    model, outputs = network(np.int8)
+    # Its weights and its table are two transfers in a row.
+    gate = model.node("Sigmoid", model.rounded(model.conv(model.source([1, 32, 24, 24]), 32, 3)))
+    subject = Subject(tmp_path, model, [*outputs, model.sink(gate)], target)
     fast, safe = subject.compile(), subject.compile("--safe-schedule")
     assert safe["estimate"]["npu_cycles"] > fast["estimate"]["npu_cycles"]
     assert not any(group["cascade"] or group["overlap_bytes"] for group in safe["schedule"]["groups"])
