@@ -32,7 +32,8 @@ static npuc_bytes find_section(npuc_bytes file)
 static bool is_in_bounds(const npuc_dump_layer *layer)
 {
     const npuc_stored_dump *stored = layer->stored;
-    if (stored->channel_count == 0)
+    int64_t channel_count = (int64_t)stored->channel_count;
+    if (channel_count <= 0)
         return false;
     int64_t count = npuc_type_elements(&layer->type), last = 0, held = 0;
     for (size_t axis = 0; count > 0 && axis < stored->view_rank; axis++) {
@@ -44,7 +45,7 @@ static bool is_in_bounds(const npuc_dump_layer *layer)
     const int64_t *channels = (const void *)(stored + 1);
     for (size_t i = 0; i < stored->channel_count; i++)
         held += channels[i] == NPUC_CHANNEL_HELD;
-    uint64_t taken = (uint64_t)(npuc_ceil_div(count, (int64_t)stored->channel_count) * held);
+    uint64_t taken = (uint64_t)(npuc_ceil_div(count, channel_count) * held);
     return count == 0 ||
            (last < count && taken * npuc_dtype_size(layer->type.dtype) <= layer->kept.info.size_bytes);
 }

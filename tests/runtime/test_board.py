@@ -11,7 +11,7 @@ import onnxruntime
 import pytest
 
 from support import BUILD, ROOT, npuc, run_program
-from support.commands import split_network
+from support.commands import split_network, write_json
 from support.onnx_models import random_array
 
 RUNNER = BUILD / "bin" / "npuc-run"
@@ -193,7 +193,8 @@ def test_a_cache_from_this_machine_is_hit_on_aarch64(home, tmp_path):
     run_program("clang-19", "--target=aarch64-linux-gnu", "-fuse-ld=lld", *includes, *sources, "-o", session)
     model, feeds = split_network(tmp_path / "x.onnx", input_name="x")
     np.save(sample, feeds["x"])
-    npuc("compile", model, *TARGET, *cache)
+    manifest = {"cache_dir": "cache", "targets": ["imx93"], "models": [str(model)]}
+    npuc("prebuild", write_json(tmp_path / "manifest.json", manifest))
     npuc("run", model, *TARGET, "--no-cache", "--input", sample, "--output", tmp_path / "wanted")
     plugin = [onnxruntime_for_aarch64(), CROSS / "lib" / "libonnxruntime_ep_npuc.so", "NpucExecutionProvider"]
     options = ["device=imx93", f"cache_dir={tmp_path / 'cache'}", "require_cache_hit=1", "log_level=info"]

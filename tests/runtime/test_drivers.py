@@ -68,16 +68,5 @@ def test_random_networks_in_little_sram(tmp_path, seed):
 @pytest.mark.slow
 @pytest.mark.parametrize("path", corpus_files("tflite/*.tflite"))
 def test_the_corpus_on_mainline(tmp_path, path):
-    npuc(
-        "compile",
-        path,
-        "--target",
-        "imx93",
-        "--sram",
-        MAINLINE_SRAM,
-        "--cpu",
-        "host",
-        "-o",
-        tmp_path / "m.npuc",
-    )
+    npuc("compile", path, "--target", "imx93-mainline", "--cpu", "host", "-o", tmp_path / "m.npuc")
     check(tmp_path / "m.npuc", MAINLINE_SRAM, *MAINLINE)
