@@ -74,7 +74,8 @@ npuc_q8_image npuc_cpu_shared_image(const npuc_cpu_convolution *conv);
 npuc_q8_epilogue npuc_cpu_shared_epilogue(const npuc_cpu_convolution *conv);
 
 /* One byte: that of `late` or, if that is NULL, a constant. */
-NPUC_MUST_USE npuc_status npuc_cpu_place_zero_point(npuc_cpu_lowering *lowering, const npuc_node *late, int32_t constant, npuc_cpu_place *out_place);
+NPUC_MUST_USE npuc_status npuc_cpu_place_zero_point(npuc_cpu_lowering *lowering, const npuc_node *late,
+                                                    int32_t constant, npuc_cpu_place *out_place);
 
 /* Sets all arguments but the weights and the channels. */
 NPUC_MUST_USE npuc_status npuc_cpu_convolution_place(npuc_cpu_lowering *lowering,

@@ -45,7 +45,8 @@ static npuc_status place_channels(npuc_cpu_lowering *lowering, const npuc_cpu_co
 npuc_q8_image npuc_cpu_shared_image(const npuc_cpu_convolution *conv)
 {
     npuc_q8_image image = conv->image;
-    int32_t least = image.input.is_signed ? INT8_MIN : 0; /* as after a ReLU, which saves short sums some work */
+    int32_t least =
+        image.input.is_signed ? INT8_MIN : 0; /* as after a ReLU, which saves short sums some work */
     image.has_unit_offsets = conv->late_zero_point != NULL;
     image.has_late_zero_point = image.has_unit_offsets || image.input.zero_point != least;
     image.input = (npuc_q8){.is_signed = image.input.is_signed, .zero_point = least};
@@ -62,10 +63,12 @@ npuc_q8_epilogue npuc_cpu_shared_epilogue(const npuc_cpu_convolution *conv)
     return epilogue;
 }
 
-npuc_status npuc_cpu_place_zero_point(npuc_cpu_lowering *lowering, const npuc_node *late, int32_t constant, npuc_cpu_place *out_place)
+npuc_status npuc_cpu_place_zero_point(npuc_cpu_lowering *lowering, const npuc_node *late, int32_t constant,
+                                      npuc_cpu_place *out_place)
 {
     uint8_t byte = (uint8_t)constant;
-    return late != NULL ? npuc_cpu_place_value(lowering, late, out_place) : npuc_cpu_place_bytes(lowering, &byte, sizeof byte, out_place);
+    return late != NULL ? npuc_cpu_place_value(lowering, late, out_place)
+                        : npuc_cpu_place_bytes(lowering, &byte, sizeof byte, out_place);
 }
 
 npuc_status npuc_cpu_convolution_place(npuc_cpu_lowering *lowering, const npuc_cpu_convolution *conv,
@@ -78,8 +81,10 @@ npuc_status npuc_cpu_convolution_place(npuc_cpu_lowering *lowering, const npuc_c
     args[NPUC_CONV_RESULT] = conv->staging;
     if (conv->staging.slot == NULL)
         NPUC_TRY(npuc_cpu_place_value(lowering, conv->result, &args[NPUC_CONV_RESULT]));
-    NPUC_TRY(npuc_cpu_place_bytes(lowering, &conv->epilogue, sizeof conv->epilogue, &args[NPUC_CONV_EPILOGUE]));
-    NPUC_TRY(npuc_cpu_place_zero_point(lowering, conv->late_zero_point, conv->image.input.zero_point, &args[NPUC_CONV_ZERO_POINT]));
+    NPUC_TRY(
+        npuc_cpu_place_bytes(lowering, &conv->epilogue, sizeof conv->epilogue, &args[NPUC_CONV_EPILOGUE]));
+    NPUC_TRY(npuc_cpu_place_zero_point(lowering, conv->late_zero_point, conv->image.input.zero_point,
+                                       &args[NPUC_CONV_ZERO_POINT]));
     args[NPUC_CONV_RESIDUAL] = args[NPUC_CONV_RESULT];
     if (conv->residual != NULL)
         NPUC_TRY(npuc_cpu_place_value(lowering, conv->residual, &args[NPUC_CONV_RESIDUAL]));

@@ -63,9 +63,10 @@ static npuc_short_sums plan_short_sums(const npuc_gemm_q8_params *p, int32_t lar
     int64_t chunks = npuc_ceil_div(p->steps * step_bytes(&p->tile), near_bytes);
     int64_t chunk_runs = npuc_round_up(npuc_ceil_div(runs, chunks), 2);
     int64_t lists = npuc_ceil_div(runs, chunk_runs) * (p->panel_rows / p->tile.rows);
-    int32_t weight_bound = largest_weight <= INT4_WEIGHT ? INT4_WEIGHT : largest_weight <= SMALL_WEIGHT ? SMALL_WEIGHT : -INT8_MIN;
-    npuc_short_sums plan = {.distance_limit =
-                                INT16_MAX / weight_bound,
+    int32_t weight_bound = largest_weight <= INT4_WEIGHT    ? INT4_WEIGHT
+                           : largest_weight <= SMALL_WEIGHT ? SMALL_WEIGHT
+                                                            : -INT8_MIN;
+    npuc_short_sums plan = {.distance_limit = INT16_MAX / weight_bound,
                             .centre_limit = largest_weight <= SMALL_WEIGHT ? UINT8_MAX : CENTRE,
                             .chunk_runs = (int32_t)chunk_runs,
                             .list_pieces = (int32_t)(2 * npuc_min(runs, chunk_runs))};

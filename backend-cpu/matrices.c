@@ -90,11 +90,13 @@ static bool describe_numbers(const npuc_node *node, npuc_cpu_matrices *matrices)
         !npuc_cpu_describe_result(node, &conv->epilogue))
         return false;
     conv->largest_weight = -INT8_MIN;
-    conv->has_weight_zero_points = matrices->right_integers.zero_point != (matrices->right_integers.is_signed ? 0 : 128);
+    conv->has_weight_zero_points =
+        matrices->right_integers.zero_point != (matrices->right_integers.is_signed ? 0 : 128);
     double product_scale = (double)node->inputs[0].grid->scales[0] * node->inputs[1].grid->scales[0];
     matrices->multiplier = (float)(product_scale / (node->grid != NULL ? node->grid->scales[0] : 1));
     return conv->group_inputs <= MAX_INPUTS &&
-           npuc_cpu_can_scale(node, (double)conv->group_inputs * NPUC_Q8_SPAN * NPUC_Q8_SPAN, matrices->multiplier, 0);
+           npuc_cpu_can_scale(node, (double)conv->group_inputs * NPUC_Q8_SPAN * NPUC_Q8_SPAN,
+                              matrices->multiplier, 0);
 }
 
 bool npuc_cpu_matrices_describe(const npuc_node *node, npuc_cpu_matrices *out_matrices)
@@ -171,7 +173,8 @@ static npuc_status emit_packing(npuc_cpu_lowering *lowering, const npuc_cpu_matr
     p.tile = gemm->tile;
     p.blocks = gemm->blocks;
     p.steps = gemm->steps;
-    npuc_pack_q8_numbers numbers = {npuc_cpu_offset_factor(&matrices->conv, p.tile.dot), matrices->multiplier};
+    npuc_pack_q8_numbers numbers = {npuc_cpu_offset_factor(&matrices->conv, p.tile.dot),
+                                    matrices->multiplier};
     uint64_t vectors = (uint64_t)gemm->groups * p.blocks * p.tile.vectors;
     uint64_t weight_bytes = vectors * p.steps * NPUC_LANES * npuc_q8_dot_depth(p.tile.dot);
     npuc_cpu_step step = {.node = matrices->conv.result,
@@ -179,7 +182,9 @@ static npuc_status emit_packing(npuc_cpu_lowering *lowering, const npuc_cpu_matr
                           .arg_count = NPUC_PACK_ARG_COUNT,
                           .cost_cycles = weight_bytes / PACKED_BYTES_PER_CYCLE};
     NPUC_TRY(npuc_cpu_place_value(lowering, matrices->right, &step.args[NPUC_PACK_INPUT]));
-    NPUC_TRY(npuc_cpu_place_zero_point(lowering, matrices->late_right_zero_point, matrices->right_integers.zero_point, &step.args[NPUC_PACK_ZERO_POINT]));
+    NPUC_TRY(npuc_cpu_place_zero_point(lowering, matrices->late_right_zero_point,
+                                       matrices->right_integers.zero_point,
+                                       &step.args[NPUC_PACK_ZERO_POINT]));
     NPUC_TRY(npuc_cpu_place_bytes(lowering, &numbers, sizeof numbers, &step.args[NPUC_PACK_NUMBERS]));
     NPUC_TRY(npuc_cpu_place_temporary(lowering, vectors * sizeof(npuc_q8_channels),
                                       &step.args[NPUC_PACK_CHANNELS]));

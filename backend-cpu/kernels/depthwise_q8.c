@@ -75,7 +75,8 @@ INLINE void convolve_pixels(const parameters *p, const row_job *job, size_t firs
             forget_loads();
             u32x16 weights = load_operand(&job->weights[i * p->dots + j], p->dot);
             UNROLLED_FOR (size_t pixel = 0; pixel < count; pixel++) {
-                u32x16 columns = load_operand(&job->rows[i][(first + pixel) * pixel_step + j * dot_step], p->dot);
+                u32x16 columns =
+                    load_operand(&job->rows[i][(first + pixel) * pixel_step + j * dot_step], p->dot);
                 sums[pixel] = pin(dot(sums[pixel], columns, weights, p->dot));
             }
         }

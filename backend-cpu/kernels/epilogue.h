@@ -52,16 +52,17 @@ typedef struct destination {
 } destination;
 
 /* For the channels from `first` on, in the group that starts at `group_start` and has `total`. */
-INLINE destination make_destination(const npuc_q8_epilogue *epilogue, void *const *args, const npuc_q8_channels *channels, size_t group_start,
-                                    int32_t first, int32_t total)
+INLINE destination make_destination(const npuc_q8_epilogue *epilogue, void *const *args,
+                                    const npuc_q8_channels *channels, size_t group_start, int32_t first,
+                                    int32_t total)
 {
     destination to = {.residual = args[NPUC_CONV_RESIDUAL],
-                         .result = args[NPUC_CONV_RESULT],
-                         .start = group_start + (size_t)first,
-                         .first = first,
-                         .total = total,
-                         .multipliers = LOAD(f32x16, channels->multipliers),
-                         .real_biases = LOAD(f32x16, channels->real_biases),
+                      .result = args[NPUC_CONV_RESULT],
+                      .start = group_start + (size_t)first,
+                      .first = first,
+                      .total = total,
+                      .multipliers = LOAD(f32x16, channels->multipliers),
+                      .real_biases = LOAD(f32x16, channels->real_biases),
                       .own = epilogue->result,
                       .sum = epilogue->residual};
     const npuc_q8_epilogue *numbers = args[NPUC_CONV_EPILOGUE];

@@ -118,7 +118,8 @@ INLINE void finish_block(const parameters *p, const block_job *job)
         int32_t first = job->first_channel + vector * NPUC_LANES;
         if (vector > 0 && first >= p->group_outputs)
             break;
-        destination to = make_destination(&p->epilogue, job->args, channels, job->group_start, first, p->group_outputs);
+        destination to =
+            make_destination(&p->epilogue, job->args, channels, job->group_start, first, p->group_outputs);
         u32x16 zero_points = BITS(u32x16, LOAD(i32x16, channels->weight_zero_points) >> 16);
         ROLLED_FOR (size_t row = 0; p->panel_rows > 1 && row + 2 <= job->rows; row += 2)
             finish_rows(p, job, &to, vector, zero_points, row, 2);

@@ -23,8 +23,8 @@ INLINE u32x16 dot_signed(u32x16 sums, u32x16 activations, u32x16 weights)
 }
 #endif
 
-/* Without sdot, Neon multiplies element by element. So an operand is loaded in two planes: the first halves of
- * all lanes, and then the second halves. */
+/* Without sdot, Neon multiplies element by element. So an operand is loaded in two planes: the first halves
+ * of all lanes, and then the second halves. */
 INLINE bool is_planar(int32_t kind)
 {
 #if defined(__ARM_FEATURE_DOTPROD)
@@ -48,19 +48,21 @@ INLINE u32x16 broadcast_planes(const void *from)
 }
 
 /* Eight lanes. Two products fit an int16 unless both are -128 * -128, which saves one instruction in four. */
-INLINE u32x8 dot_planar_bytes(u32x4 low_sums, u32x4 high_sums, int8x16_t a, int8x16_t v, int8x16_t b, int8x16_t w,
-                              bool is_symmetric)
+INLINE u32x8 dot_planar_bytes(u32x4 low_sums, u32x4 high_sums, int8x16_t a, int8x16_t v, int8x16_t b,
+                              int8x16_t w, bool is_symmetric)
 {
     int32x4_t low = (int32x4_t)low_sums, high = (int32x4_t)high_sums;
     int16x8_t first_low = vmull_s8(vget_low_s8(a), vget_low_s8(v)), first_high = vmull_high_s8(a, v);
     int16x8_t second_low = vmull_s8(vget_low_s8(b), vget_low_s8(w)), second_high = vmull_high_s8(b, w);
     if (is_symmetric)
-        return (u32x8)JOIN_TWO(vpadalq_s16(low, first_low + second_low), vpadalq_s16(high, first_high + second_high));
+        return (u32x8)JOIN_TWO(vpadalq_s16(low, first_low + second_low),
+                               vpadalq_s16(high, first_high + second_high));
     return (u32x8)JOIN_TWO(vpadalq_s16(vpadalq_s16(low, first_low), second_low),
                            vpadalq_s16(vpadalq_s16(high, first_high), second_high));
 }
 
-INLINE u32x8 dot_planar_words(u32x4 low_sums, u32x4 high_sums, int16x8_t a, int16x8_t v, int16x8_t b, int16x8_t w)
+INLINE u32x8 dot_planar_words(u32x4 low_sums, u32x4 high_sums, int16x8_t a, int16x8_t v, int16x8_t b,
+                              int16x8_t w)
 {
     int32x4_t low = vmlal_s16((int32x4_t)low_sums, vget_low_s16(a), vget_low_s16(v));
     int32x4_t high = vmlal_high_s16((int32x4_t)high_sums, a, v);
@@ -68,9 +70,10 @@ INLINE u32x8 dot_planar_words(u32x4 low_sums, u32x4 high_sums, int16x8_t a, int1
 }
 
 /* The operands of the two functions above, for the lanes from 8 * `half` on. */
-#define PLANAR_HALF(type, half)                                                                      \
-    QUARTER(u32x4, sums, 2 * (half)), QUARTER(u32x4, sums, 2 * (half) + 1), QUARTER(type, activations, half), \
-        QUARTER(type, weights, half), QUARTER(type, activations, (half) + 2), QUARTER(type, weights, (half) + 2)
+#define PLANAR_HALF(type, half)                                             \
+    QUARTER(u32x4, sums, 2 * (half)), QUARTER(u32x4, sums, 2 * (half) + 1), \
+        QUARTER(type, activations, half), QUARTER(type, weights, half),     \
+        QUARTER(type, activations, (half) + 2), QUARTER(type, weights, (half) + 2)
 
 INLINE u32x16 dot_planes(u32x16 sums, u32x16 activations, u32x16 weights, int32_t kind)
 {

@@ -99,7 +99,8 @@ INLINE void split_bytes(const parameters *p, uint8_t *low, centring around)
 {
     u8x16 bytes = LOAD(u8x16, low) + (uint8_t)(around.zero_point - around.centre);
     STORE(u8x16, low, (bytes & 15) + (uint8_t)(around.centre - (around.zero_point & 15)));
-    STORE(u8x16, low + high_nibbles_at(p), (bytes >> 4) + (uint8_t)(around.centre - (around.zero_point >> 4)));
+    STORE(u8x16, low + high_nibbles_at(p),
+          (bytes >> 4) + (uint8_t)(around.centre - (around.zero_point >> 4)));
 }
 
 INLINE void split_run(const parameters *p, uint8_t *run, centring around)
@@ -168,7 +169,8 @@ typedef struct halves {
 
 INLINE halves multiply_bytes(__m256i activations, halves weights)
 {
-    return (halves){_mm256_maddubs_epi16(activations, weights.low), _mm256_maddubs_epi16(activations, weights.high)};
+    return (halves){_mm256_maddubs_epi16(activations, weights.low),
+                    _mm256_maddubs_epi16(activations, weights.high)};
 }
 
 INLINE halves add_short(halves a, halves b)
@@ -185,13 +187,14 @@ INLINE void compute_corrections(const parameters *p, const halves *weights, size
     ROLLED_FOR (size_t run = first; run < end; run++) {
         halves sums = {0};
         UNROLLED_FOR (size_t step = 0; step < (size_t)p->tile.run_steps; step++)
-            sums = add_short(sums, multiply_bytes(_mm256_set1_epi8((char)centre), weights[run * p->tile.run_steps + step]));
-        out_corrections[run] = (halves){(__m256i)-(i16x16)sums.low, (__m256i)-(i16x16)sums.high};
+            sums = add_short(sums, multiply_bytes(_mm256_set1_epi8((char)centre),
+                                                  weights[run * p->tile.run_steps + step]));
+        out_corrections[run] = (halves){(__m256i) - (i16x16)sums.low, (__m256i) - (i16x16)sums.high};
     }
 }
 
-/* Keeps LLVM from reordering the work. Left alone, it runs out of registers, or sets each addition right after
- * its product, and then the core gives additions the ports that multiplications need. */
+/* Keeps LLVM from reordering the work. Left alone, it runs out of registers, or sets each addition right
+ * after its product, and then the core gives additions the ports that multiplications need. */
 #define PIN(a, b) __asm__ volatile("" : "+x"((a).low), "+x"((a).high), "+x"((b).low), "+x"((b).high))
 
 INLINE halves multiply_row(const parameters *p, const uint8_t *activations, int32_t row, halves weights)
@@ -204,7 +207,8 @@ INLINE void multiply_short_step(const parameters *p, const uint8_t *activations,
 {
     int32_t last = p->tile.rows - 1;
     UNROLLED_FOR (int32_t row = 0; row < last; row += 2) {
-        halves upper = multiply_row(p, activations, row, weights), lower = multiply_row(p, activations, row + 1, weights);
+        halves upper = multiply_row(p, activations, row, weights),
+               lower = multiply_row(p, activations, row + 1, weights);
         PIN(upper, lower);
         sums[row] = add_short(sums[row], upper);
         sums[row + 1] = add_short(sums[row + 1], lower);
@@ -248,7 +252,8 @@ INLINE void multiply_short_block(const parameters *p, tile_operands operands, u3
     size_t upcoming_bytes = p->tile.run_steps * operands.upcoming_step_bytes;
     ROLLED_FOR (size_t chunk = 0; chunk < count_chunks(p); chunk++) {
         if (around.is_needed)
-            compute_corrections(p, (const halves *)operands.weights, chunk, around.centre, (halves *)corrections);
+            compute_corrections(p, (const halves *)operands.weights, chunk, around.centre,
+                                (halves *)corrections);
         ROLLED_FOR (size_t tile = 0; tile * p->tile.rows < rows; tile++) {
             size_t list = list_index(p, chunk, tile);
             const npuc_short_piece *piece =
@@ -260,7 +265,8 @@ INLINE void multiply_short_block(const parameters *p, tile_operands operands, u3
             do {
                 prefetch_run(operands.upcoming, upcoming_bytes);
                 operands.upcoming += upcoming_bytes;
-                halves correction = around.is_needed ? LOAD(halves, corrections + piece->vector) : (halves){0};
+                halves correction =
+                    around.is_needed ? LOAD(halves, corrections + piece->vector) : (halves){0};
                 multiply_piece(p, &operands, piece, correction, from, to);
                 from = to;
             } while (++piece != end);

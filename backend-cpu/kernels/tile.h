@@ -47,9 +47,12 @@ INLINE void multiply_run(const npuc_q8_tile *tile, const tile_operands *operands
     UNROLLED_FOR (size_t step = 0; step < (size_t)tile->run_steps; step++) {
         tile_row weights;
         UNROLLED_FOR (int32_t vector = 0; vector < tile->vectors; vector++)
-            weights[vector] = load_operand((const u32x16 *)operands->weights + (first + step) * tile->vectors + vector, tile->dot);
+            weights[vector] = load_operand(
+                (const u32x16 *)operands->weights + (first + step) * tile->vectors + vector, tile->dot);
         UNROLLED_FOR (int32_t row = 0; row < tile->rows; row++) {
-            u32x16 activations = broadcast_operand( operands->activations + row * operands->row_bytes + first * sizeof(lane), (size_t)tile->run_steps, step, tile->dot);
+            u32x16 activations =
+                broadcast_operand(operands->activations + row * operands->row_bytes + first * sizeof(lane),
+                                  (size_t)tile->run_steps, step, tile->dot);
             UNROLLED_FOR (int32_t vector = 0; vector < tile->vectors; vector++)
                 sums[row][vector] = dot(sums[row][vector], activations, weights[vector], tile->dot);
             /* Or the products of all rows would come first, and outgrow the registers. */

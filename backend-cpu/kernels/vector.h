@@ -54,8 +54,9 @@ typedef uint32_t __attribute__((aligned(1), may_alias)) lane;
 #define JOIN_QUARTERS(a, b, c, d) __builtin_shufflevector(JOIN_TWO(a, b), JOIN_TWO(c, d), EVERY_16(0, 1))
 #define ON_QUARTER(function, type, sums, a, b, index) \
     function(QUARTER(int32x4_t, sums, index), QUARTER(type, a, index), QUARTER(type, b, index))
-#define BY_QUARTERS(...) \
-    (u32x16) JOIN_QUARTERS(ON_QUARTER(__VA_ARGS__, 0), ON_QUARTER(__VA_ARGS__, 1), ON_QUARTER(__VA_ARGS__, 2), ON_QUARTER(__VA_ARGS__, 3))
+#define BY_QUARTERS(...)                                                           \
+    (u32x16) JOIN_QUARTERS(ON_QUARTER(__VA_ARGS__, 0), ON_QUARTER(__VA_ARGS__, 1), \
+                           ON_QUARTER(__VA_ARGS__, 2), ON_QUARTER(__VA_ARGS__, 3))
 
 INLINE int32_t lesser(int32_t a, int32_t b)
 {
@@ -189,7 +190,8 @@ INLINE u32x16 dot(u32x16 sums, u32x16 activations, u32x16 weights, int32_t kind)
 #endif
     if (kind == NPUC_DOT_WORDS)
         return dot_words(sums, activations, weights);
-    return kind == NPUC_DOT_UNSIGNED ? dot_unsigned(sums, activations, weights) : dot_signed(sums, activations, weights);
+    return kind == NPUC_DOT_UNSIGNED ? dot_unsigned(sums, activations, weights)
+                                     : dot_signed(sums, activations, weights);
 }
 
 #endif

@@ -200,7 +200,8 @@ INLINE void convolve_block(const parameters *p, void *const *args, uint8_t *scra
         multiply_chunk(p, scratch, pair, rows, weights + (pair + p->chunk_pairs) * pair_bytes);
     }
 
-    destination to = make_destination(&p->epilogue, args, channels, 0, (int32_t)block * NPUC_LANES, p->outputs);
+    destination to =
+        make_destination(&p->epilogue, args, channels, 0, (int32_t)block * NPUC_LANES, p->outputs);
     u32x16 offsets = load_offsets(&p->image, NPUC_DOT_WORDS, args, channels);
     ROLLED_FOR (uint32_t row = 0; row < rows; row++)
         finish_tile(p, &to, offsets, locate_tile(&p->image, first_tile + row),

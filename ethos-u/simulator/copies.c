@@ -17,7 +17,8 @@ static copy part_of(copy whole, int64_t begin, int64_t end)
 static void remove_at(npuc_ethos_copies *copies, int index)
 {
     copies->count--;
-    memmove(copies->items + index, copies->items + index + 1, (copies->count - index) * sizeof *copies->items);
+    memmove(copies->items + index, copies->items + index + 1,
+            (copies->count - index) * sizeof *copies->items);
 }
 
 static void append(npuc_ethos_copies *copies, copy added)

@@ -1,4 +1,4 @@
-"""`npuc bench`: its flags, benchmark_app's too, and what it prints. Nothing depends on how fast anything runs."""
+"""`npuc bench`: its flags, and benchmark_app's. Nothing here depends on how fast anything runs."""
 
 import json
 
