@@ -250,7 +250,9 @@ static double function_error(const analysis *a, const npuc_region_value *functio
         if (i >= 4 && clamp_to(y[i - 2], function->needed) == y[i - 2])
             bend = fmax(bend, fabs(((double)y[i - 4] + y[i]) / 2 - y[i - 2]));
     }
-    return (rise > 0 ? rise / step * argument->error : 0) + flat_tolerance(function) + bend;
+    /* Between two samples it may be far steeper than they show. Such a cliff bends it by half its height. */
+    double gentle = (rise > 0 ? rise / step * argument->error : 0) + bend, cliff = fmin(rise, 2 * bend);
+    return fmax(gentle, cliff) + flat_tolerance(function);
 }
 
 /* In its own steps. A lowering may also round a constant operand, and fit a table, by about one more. */

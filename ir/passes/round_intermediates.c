@@ -66,6 +66,15 @@ static const npuc_node *common_argument(const npuc_node *node, const npuc_region
     return argument;
 }
 
+/* Errors are bounded by slopes, but here the least rounding of an argument can cause a whole jump. */
+static bool jumps(const npuc_node *node)
+{
+    if (node->op == NPUC_OP_BINARY)
+        return node->attrs.binary == NPUC_BINARY_MOD || node->attrs.binary == NPUC_BINARY_FMOD;
+    return npuc_match_unary(node, NPUC_UNARY_SIGN) || npuc_match_unary(node, NPUC_UNARY_FLOOR) ||
+           npuc_match_unary(node, NPUC_UNARY_CEIL) || npuc_match_unary(node, NPUC_UNARY_ROUND);
+}
+
 static npuc_region_role role_of(const npuc_node *node, const npuc_region_value *values)
 {
     if (node->type.dtype != NPUC_F32 || !npuc_node_is_work(node) || npuc_region_is_fixed(node) ||
@@ -87,8 +96,10 @@ static npuc_region_role role_of(const npuc_node *node, const npuc_region_value *
     if (npuc_match_unary(node, NPUC_UNARY_CLAMP) && values[first->id].role == NPUC_REGION_LAYER &&
         npuc_node_sole_reader(first) == node)
         return NPUC_REGION_LAYER;
-    if ((node->op == NPUC_OP_UNARY || node->op == NPUC_OP_BINARY) && common_argument(node, values) != NULL)
-        return NPUC_REGION_FUNCTION;
+    const npuc_node *argument =
+        node->op == NPUC_OP_UNARY || node->op == NPUC_OP_BINARY ? common_argument(node, values) : NULL;
+    if (argument != NULL)
+        return jumps(node) && is_member(&values[argument->id]) ? NPUC_REGION_OUTSIDE : NPUC_REGION_FUNCTION;
     if (is_layer(node))
         return NPUC_REGION_LAYER;
     bool moves = (node->input_count == 1 || node->op == NPUC_OP_CONCAT) && npuc_match_movement(node);

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from support import npuc
-from support.commands import compile_report
+from support.commands import compile_report, run_once
 from support.layer_cases import check_layers
 from support.offload import Layers, offload_errors, run_offloaded
+from support.onnx_models import run_onnxruntime
 
 IMAGE, HIDDEN = [1, 32, 8, 8], 24
 
@@ -62,6 +63,26 @@ REGIONS = {
 def test_unrounded_values_between_operators(tmp_path, dtype):
     check_layers(tmp_path, REGIONS, dtype, "ethos-u55-128", steps=1)
     npuc("verify", tmp_path / "model.onnx", "--target", "ethos-u55-128")
+
+
+def test_a_function_that_jumps_gets_no_rounded_argument(tmp_path):
+    """Every pair of integers is tried, so some sums lie within a 16-bit step of a jump of 1.35 steps."""
+    m = Layers()
+    pairs = np.meshgrid(np.arange(-128, 128), np.arange(-128, 128))
+    a, b = (m.input([256, 256], np.int8, sample=sample) for sample in pairs)
+    outputs = [
+        m.quantize(m.node(op, m.node("Add", m.dequantize(a, scale), m.dequantize(b, 0.02713))), 1 / 1.35)
+        for op, scale in [("Floor", 0.03137), ("Ceil", 0.03519), ("Round", 0.02371)]
+    ]
+    total = m.node("Add", m.dequantize(a, 0.03), m.dequantize(b, 0.030001))
+    cliffs = [
+        m.node("Clip", m.node("Mul", m.node("Sub", total, at), 1e7), 0.0, 1.0) for at in (-3.0, 0.0, 3.0)
+    ]
+    outputs.append(m.quantize(m.node("Sum", *cliffs), 1 / 1.35))
+    path = m.save(tmp_path / "m.onnx", *outputs)
+    results = run_once(tmp_path, path, m.feeds.values(), "--target", "ethos-u55-128")
+    for result, expected in zip(results, run_onnxruntime(path, m.feeds), strict=True):
+        assert np.abs(result.astype(int) - expected).max() <= 1
 
 
 def test_a_cpu_target_keeps_the_floats(tmp_path):
