@@ -82,8 +82,12 @@ static npuc_status trace(reader *r, const char *kind, const char *flag, const ch
 {
     const npuc_ini_section *section = NULL;
     NPUC_TRY(choose_section(r, kind, flag, name, &section));
+    /* To Vela, the keys of [DEFAULT] are the section's own, and so they beat what it inherits. */
+    const npuc_ini_section *defaults = npuc_ini_section_named(&r->ini, "DEFAULT");
     for (;;) {
         line->sections[line->count++] = section;
+        if (line->count == 1 && defaults != NULL)
+            line->sections[line->count++] = defaults;
         const npuc_ini_entry *parent = npuc_ini_entry_named(section, "inherit");
         if (parent == NULL)
             return NPUC_OK;
@@ -232,9 +236,21 @@ static void warn_of_unknown_keys(const reader *r, const lineage *line)
             warn_if_unknown(r, &line->sections[i]->entries.items[j]);
 }
 
+/* The nearest section whose name tells the NPU's family, since a vendor's often inherits from one of Arm's.
+ */
+static const char *telling_name(const lineage *line)
+{
+    for (size_t i = 0; i < line->count; i++) {
+        const char *name = line->sections[i]->name;
+        if (strstr(name, "U55") != NULL || strstr(name, "U65") != NULL || strstr(name, "U85") != NULL)
+            return name;
+    }
+    return "";
+}
+
 static npuc_status load_base(const reader *r, const char *name, npuc_target *target)
 {
-    const char *system = r->system.sections[0]->name;
+    const char *system = telling_name(&r->system);
     if (name == NULL && strstr(system, "U85") != NULL)
         return npuc_fail(r->err, NPUC_BAD_TARGET,
                          "%s: [%s] is for the Ethos-U85, which npuc does not support", r->path, system);

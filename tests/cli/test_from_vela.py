@@ -67,6 +67,20 @@ def test_a_converted_file_compiles(integer, tmp_path):
     assert compile_report(integer[0], target=tmp_path / "board.xml")["estimate"]["clock_mhz"] == 400
 
 
+def test_the_default_section_counts_as_it_does_for_vela(tmp_path):
+    text = "[DEFAULT]\ncore_clock=1e6\nSram_read_latency=7\nOffChipFlash_read_latency=9\n" + VENDOR
+    facts = hardware(convert(tmp_path, text, *FAST).stdout)
+    assert facts["npu"]["clock-mhz"] == "400"
+    assert (facts["sram"]["read-latency"], facts["flash"]["read-latency"]) == ("7", "9")
+
+
+def test_an_inherited_name_tells_the_npus_family(tmp_path):
+    result = convert(tmp_path, VENDOR.replace("Base", "Ethos_U65"), *FAST[:2])
+    assert hardware(result.stdout)["npu"]["config"] == "ethos-u65-256"
+    result = convert(tmp_path, VENDOR.replace("Base", "Ethos_U85"), *FAST[:2], status=1)
+    assert "is for the Ethos-U85" in result.stderr
+
+
 def test_files_as_people_save_them(tmp_path):
     expected = hardware(convert(tmp_path, VENDOR, *FAST).stdout)
     for text in (
