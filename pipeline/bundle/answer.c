@@ -1,13 +1,31 @@
-/* The self-test's known answer. Every CPU level gives the same bits, so this machine's serve for the board.
- */
+/* The self-test's known answer. It is this machine's, so what could differ on the board is refused. */
 #include <math.h>
 #include <string.h>
 
 #include "pipeline/bundle/bundle.h"
 #include "pipeline/variants.h"
+#include "runtime/device.h"
 #include "runtime/model.h"
 
-/* The bits of a NaN are the one thing in which CPUs differ. */
+/* Of all CPU levels, only x86-64 rounds a product before it adds it. */
+static npuc_status refuse_unfused_products(npuc_job *job, npuc_error *err)
+{
+    if (npuc_cpu_level_host() != NPUC_CPU_X86_64)
+        return NPUC_OK;
+    NPUC_TRY(npuc_job_prepare(job, err));
+    NPUC_EACH_NODE (node, job->graph) {
+        bool is_product =
+            node->op == NPUC_OP_CONV || node->op == NPUC_OP_CONV_TRANSPOSE || node->op == NPUC_OP_MATMUL;
+        if (!is_product || !npuc_dtype_is_float(node->type.dtype) || npuc_node_has_grids(node))
+            continue;
+        npuc_error_set(err, NPUC_UNSUPPORTED,
+                       "the model has float products, and without AVX2 and FMA this machine rounds them "
+                       "otherwise than the board");
+        return npuc_error_hint(err, "export on another machine, or leave out --self-test");
+    }
+    return NPUC_OK;
+}
+
 static npuc_status refuse_nan(const npuc_tensor_info *output, const void *elements, npuc_error *err)
 {
     npuc_dtype dtype = output->type.dtype;
@@ -52,7 +70,7 @@ static npuc_status run_model(npuc_bundle *bundle, const npuc_model *model, npuc_
                              npuc_error *err)
 {
     npuc_context *context;
-    NPUC_TRY(npuc_context_create(model, 1, &context, err));
+    NPUC_TRY(npuc_context_create_on(model, 1, &(npuc_device_choice){"simulator"}, &context, err));
     npuc_buffer contents = {0};
     npuc_status status = run(bundle, context, &contents, err);
     npuc_bytes bytes = npuc_buffer_bytes(&contents);
@@ -72,6 +90,7 @@ npuc_status npuc_bundle_find_answer(npuc_bundle *bundle, npuc_bytes *out_content
                        "the answer comes from a run on this machine, but the file has only Cortex-M code");
         return npuc_error_hint(err, "export from the source model, or leave out --self-test");
     }
+    NPUC_TRY(refuse_unfused_products(request->job, err));
     npuc_compilation *for_host;
     NPUC_TRY(npuc_job_compile_again(request->job, npuc_cpu_level_host(), &for_host, err));
     npuc_status status = run_model(bundle, for_host->stored.model, out_contents, err);

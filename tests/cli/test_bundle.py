@@ -1,6 +1,7 @@
 """`export --format c` on this machine. tests/runtime/test_bundle_firmware.py runs what it writes."""
 
 import os
+import platform
 import resource
 import shutil
 import signal
@@ -8,7 +9,7 @@ import signal
 import numpy as np
 import pytest
 
-from support import npuc, run_program
+from support import NPUC, npuc, run_program
 from support.bundles import AWKWARD_NAME, STATE_FLAGS, export, recurrent_network, sparse_network
 from support.commands import save_inputs
 from support.cpu_levels import FIRMWARE, llvm_program
@@ -115,6 +116,30 @@ def test_the_self_test_holds_the_users_sample(integer, tmp_path):
     path, feeds = integer
     export(path, tmp_path, "--self-test", "--input", *save_inputs(tmp_path / "in", feeds.values()))
     assert feeds["image"].tobytes() in (tmp_path / "integer_data.o").read_bytes()
+
+
+def test_the_self_tests_answer_comes_from_the_simulator(integer, tmp_path, monkeypatch):
+    monkeypatch.setenv("NPUC_NPU", str(tmp_path / "ethosu0"))
+    export(integer[0], tmp_path, "--self-test")
+    assert "integer_self_test(" in (tmp_path / "integer.h").read_text()
+
+
+@pytest.mark.release_only
+@pytest.mark.skipif(
+    platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"), reason="needs qemu-x86_64"
+)
+def test_a_machine_without_fma_gives_the_same_self_test_or_none(integer, tmp_path):
+    def on_old_machine(path, folder, *options, status):
+        words = ["export", path, "--format", "c", "--self-test", "-o", tmp_path / folder, *options]
+        return run_program("qemu-x86_64", "-cpu", "qemu64", NPUC, *words, status=status).stderr
+
+    board = ["--target", "cpu", "--cpu", "cortex-m55"]
+    floats = sparse_network(tmp_path / "sparse.onnx", features=4)
+    assert "has float products" in on_old_machine(floats, "refused", *board, status=1)
+    assert not (tmp_path / "refused").exists()
+    on_old_machine(integer[0], "old", *board, status=0)
+    export(integer[0], tmp_path / "new", "--self-test", *board, target=None)
+    assert contents(tmp_path / "old") == contents(tmp_path / "new")
 
 
 def test_what_cannot_work_is_refused_with_the_cure(tmp_path):
