@@ -74,7 +74,7 @@ class Compilation:
 
 
 def compile(model: StrPath, **options: Unpack[Options]) -> Compilation:
-    """Compiles an ONNX file as `npuc compile` does, so for the target's own CPU unless `cpu` names another.
+    """Compiles a model as `npuc compile` does, so for the target's own CPU unless `cpu` names another.
 
     Raises `GateError` if `min_offload`, `sram` or `require_cache_hit` is not met, and `Error` for the rest.
     """
