@@ -4,8 +4,9 @@
 
 enum {
     NPUC_NPU_MAX_NODE_OPERATIONS = 4096, /* More would bloat the stream and run slower than the CPU. */
-    /* For convolutions and matrix products, whose every operation is worth its commands. */
-    NPUC_NPU_MAX_PRODUCT_OPERATIONS = 1 << 18,
+    /* For convolutions and matrix products, whose every operation is worth its commands. So many take
+     * about half of the 16 MiB that a stream may have. */
+    NPUC_NPU_MAX_PRODUCT_OPERATIONS = 1 << 16,
     NPUC_NPU_MAX_ERROR_STEPS = 32, /* of a 16-bit result: an eighth of an 8-bit step */
 
     NPUC_NPU_MAX_FILTER_HEIGHT = 64,

@@ -79,10 +79,12 @@ npuc_status npuc_ethos_payload_parse(npuc_bytes payload, npuc_ethos_stream *out_
 
 npuc_status npuc_ethos_payload_write(const npuc_ethos_stream *stream, npuc_buffer *out, npuc_error *err)
 {
-    if (stream->commands.size >= NPUC_ETHOS_STREAM_BYTES_LIMIT)
-        return npuc_fail(err, NPUC_UNSUPPORTED,
-                         "the command stream has %zu bytes; the driver takes under 16 MiB",
-                         stream->commands.size);
+    if (stream->commands.size >= NPUC_ETHOS_STREAM_BYTES_LIMIT) {
+        npuc_error_set(err, NPUC_UNSUPPORTED,
+                       "the command stream has %zu bytes; the driver takes under 16 MiB",
+                       stream->commands.size);
+        return npuc_error_hint(err, "use a smaller batch or input, or cut the stream with --on-cpu");
+    }
     uint32_t words = (uint32_t)(stream->commands.size / 4);
     const uint32_t header[NPUC_ETHOS_PAYLOAD_HEADER_BYTES / 4] = {
         MAGIC,
