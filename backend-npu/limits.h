@@ -15,8 +15,8 @@ enum {
     NPUC_NPU_MAX_POOL_HEIGHT = 256,
     NPUC_NPU_MAX_POOL_AREA = 65536,
 
-    /* The sums of the high and the low halves of so many exponentials fit int32. */
-    NPUC_NPU_MAX_SOFTMAX_LENGTH = 32768,
+    /* The roundings of so many exponentials and of their sum cost up to an eighth of an 8-bit step. */
+    NPUC_NPU_MAX_SOFTMAX_LENGTH = 1 << 18,
     NPUC_NPU_MAX_SEARCH_LENGTH = 32768, /* Indices are compared as int16. */
 };
 

@@ -20,6 +20,20 @@ static bool hardware_can_pad(const npuc_npu_slide *slide)
     return npuc_npu_slide_always_reads(slide);
 }
 
+/* A new tensor like `image`. `made` says in a refusal how the input came to be so large. */
+static npuc_npu_view larger_input(npuc_npu_lowering *lowering, const npuc_npu_view *image, npuc_rule rule,
+                                  const char *made, const char *cure)
+{
+    double elements =
+        (double)image->size[0] * (double)image->size[1] * (double)image->size[2] * (double)image->size[3];
+    if (elements <= NPUC_MAX_ELEMENTS)
+        return npuc_npu_scratch(lowering, image);
+    npuc_npu_set_verdict(
+        lowering,
+        npuc_reject(rule, cure, "%s the input has %.3g elements, which is over 2 GiB", made, elements));
+    return *image;
+}
+
 /* Replaces the input by a copy that holds its padding. */
 static void pad_in_memory(npuc_npu_lowering *lowering, npuc_npu_slide *slide)
 {
@@ -32,16 +46,9 @@ static void pad_in_memory(npuc_npu_lowering *lowering, npuc_npu_slide *slide)
             before[i] + npuc_npu_used_pad_after(axis, slide->input.size[i], slide->result.size[i]);
         axis->pad_before = 0;
     }
-    double elements =
-        (double)padded.size[0] * (double)padded.size[1] * (double)padded.size[2] * (double)padded.size[3];
-    if (elements > NPUC_MAX_ELEMENTS) {
-        npuc_npu_set_verdict(lowering,
-                             npuc_reject(NPUC_RULE_PADDING, "pad by less",
-                                         "with its padding the input has %.3g elements, which is over 2 GiB",
-                                         elements));
+    padded = larger_input(lowering, &padded, NPUC_RULE_PADDING, "with its padding", "pad by less");
+    if (npuc_npu_failed(lowering))
         return;
-    }
-    padded = npuc_npu_scratch(lowering, &padded);
     npuc_npu_copy_padded(lowering, &slide->input, before, slide->input.zero_point, &padded);
     slide->input = padded;
 }
@@ -117,6 +124,113 @@ void npuc_npu_convolve(npuc_npu_lowering *lowering, npuc_npu_slide slide)
         add_groups(lowering, &slide, groups);
 }
 
+/* A window cut into equal tiles. The last ones may reach beyond it. */
+typedef struct tiling {
+    int64_t down, across, height, width;
+} tiling;
+
+/* The taps along an axis as the hardware's limits count them: with the gaps that its own dilation leaves. */
+static int64_t counted_taps(const npuc_npu_axis *axis, int64_t taps)
+{
+    bool has_gaps = axis->dilation == 2 && axis->stride <= NPUC_NPU_MAX_STRIDE &&
+                    2 * taps - 1 <= NPUC_NPU_MAX_FILTER_HEIGHT;
+    return has_gaps ? 2 * taps - 1 : taps;
+}
+
+static tiling choose_tiles(const npuc_npu_slide *slide, int64_t groups)
+{
+    const npuc_npu_axis *y = &slide->operation.y, *x = &slide->operation.x;
+    tiling tiles = {.down = npuc_ceil_div(y->taps, NPUC_NPU_MAX_FILTER_HEIGHT), .across = 1};
+    tiles.height = npuc_ceil_div(y->taps, tiles.down);
+    int64_t widest = NPUC_NPU_MAX_FILTER_AREA / counted_taps(y, tiles.height);
+    if (tiles.down > 1 || x->taps > widest * choose_fold(slide, groups))
+        tiles.across = npuc_ceil_div(x->taps, widest);
+    tiles.width = npuc_ceil_div(x->taps, tiles.across);
+    return tiles;
+}
+
+/* The weights as [output][tile][input][row][column], with zeros beyond the window. */
+static const uint8_t *tile_weights(npuc_npu_lowering *lowering, const npuc_npu_slide *slide,
+                                   const tiling *tiles, const npuc_type *tiled)
+{
+    const npuc_use *weights = &lowering->node->inputs[1];
+    const uint8_t *from = weights->value->data;
+    int64_t height = slide->operation.y.taps, width = slide->operation.x.taps,
+            inputs = weights->value->type.dims[1];
+    int64_t count = npuc_type_elements(tiled), area = tiles->height * tiles->width;
+    uint8_t *data = npuc_npu_alloc(lowering, count, 1);
+    for (int64_t i = 0; data != NULL && i < count; i++) {
+        int64_t output = i / area / tiled->dims[1], channel = i / area % tiled->dims[1],
+                tile = channel / inputs;
+        int64_t y = tile / tiles->across * tiles->height + i % area / tiles->width;
+        int64_t x = tile % tiles->across * tiles->width + i % tiles->width;
+        data[i] = y < height && x < width
+                      ? from[((output * inputs + channel % inputs) * height + y) * width + x]
+                      : (uint8_t)npuc_grid_zero_point(weights->grid, output);
+    }
+    return data;
+}
+
+/* Makes the window one tile. Each group of the input gets its channels once for each tile, moved by that
+ * tile's place in the window. */
+static void stack_input(npuc_npu_lowering *lowering, npuc_npu_slide *slide, const tiling *tiles,
+                        int64_t groups)
+{
+    npuc_npu_axis *y = &slide->operation.y, *x = &slide->operation.x;
+    y->taps = tiles->down * tiles->height;
+    x->taps = tiles->across * tiles->width;
+    if (y->pad_before + npuc_npu_used_pad_after(y, slide->input.size[1], slide->result.size[1]) > 0 ||
+        x->pad_before + npuc_npu_used_pad_after(x, slide->input.size[2], slide->result.size[2]) > 0)
+        pad_in_memory(lowering, slide);
+    y->taps = tiles->height;
+    x->taps = tiles->width;
+
+    npuc_npu_view input = slide->input, stack = input;
+    int64_t count = tiles->down * tiles->across, depth = input.size[3] / groups;
+    stack.size[1] = (slide->result.size[1] - 1) * y->stride + npuc_npu_reach(y);
+    stack.size[2] = (slide->result.size[2] - 1) * x->stride + npuc_npu_reach(x);
+    stack.size[3] *= count;
+    slide->input = larger_input(lowering, &stack, NPUC_RULE_WINDOW, "copied for each tile of the window,",
+                                "split it into two operators with smaller windows");
+    if (npuc_npu_failed(lowering))
+        return;
+    input = NPUC_NPU_RESHAPE(&input, input.size[0], input.size[1], input.size[2], groups, depth);
+    stack =
+        NPUC_NPU_RESHAPE(&slide->input, stack.size[0], stack.size[1], stack.size[2], groups, count * depth);
+    for (int64_t tile = 0; tile < count && !npuc_npu_failed(lowering); tile++) {
+        npuc_npu_view from = npuc_npu_view_slice(&input, 1, tile / tiles->across * y->taps * y->dilation,
+                                                 stack.size[1], 1),
+                      to = npuc_npu_view_slice(&stack, 4, tile * depth, depth, 1);
+        from = npuc_npu_view_slice(&from, 2, tile % tiles->across * x->taps * x->dilation, stack.size[2], 1);
+        npuc_npu_copy(lowering, &from, &to);
+    }
+}
+
+/* The tiles of a window that is too large become input channels, so one accumulator still takes the whole
+ * sum. */
+static void convolve_in_tiles(npuc_npu_lowering *lowering, npuc_npu_slide slide)
+{
+    const npuc_use *weights = &lowering->node->inputs[1];
+    int64_t groups = lowering->node->attrs.window.groups;
+    tiling tiles = choose_tiles(&slide, groups);
+    if (tiles.down * tiles.across == 1) {
+        npuc_npu_convolve(lowering, slide);
+        return;
+    }
+    if (!npuc_npu_accepts_weights(lowering, weights, 0))
+        return;
+    npuc_type type = weights->value->type;
+    type.rank = 4;
+    type.dims[1] *= tiles.down * tiles.across;
+    type.dims[2] = tiles.height;
+    type.dims[3] = tiles.width;
+    const uint8_t *data = tile_weights(lowering, &slide, &tiles, &type);
+    stack_input(lowering, &slide, &tiles, groups);
+    if (!npuc_npu_failed(lowering) && npuc_npu_begin_stand_in(lowering, &type, data, weights->grid) != NULL)
+        npuc_npu_convolve(lowering, slide);
+    npuc_npu_end_stand_in(lowering);
+}
+
 /* A window may be far wider than tall, and a long stride costs an operation for each row but folds across
  * columns. Audio models often have time along the rows. */
 static bool is_better_turned(const npuc_npu_slide *slide)
@@ -154,7 +268,7 @@ static void convolve_turned(npuc_npu_lowering *lowering, const npuc_npu_slide *s
     turned.operation.y = slide->operation.x;
     turned.operation.x = slide->operation.y;
     if (data != NULL && npuc_npu_begin_stand_in(lowering, &type, data, weights->grid) != NULL)
-        npuc_npu_convolve(lowering, turned);
+        convolve_in_tiles(lowering, turned);
     npuc_npu_end_stand_in(lowering);
 }
 
@@ -167,7 +281,7 @@ void npuc_npu_lower_conv(npuc_npu_lowering *lowering)
     if (is_better_turned(&slide))
         convolve_turned(lowering, &slide);
     else
-        npuc_npu_convolve(lowering, slide);
+        convolve_in_tiles(lowering, slide);
 }
 
 int64_t npuc_npu_image_height(int64_t rows)

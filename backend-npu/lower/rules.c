@@ -33,7 +33,6 @@ static bool pads_with_a_constant(const npuc_node *node)
 /* clang-format off */
 #define INPUT_CHANNELS {"input_channels", "input channels for one output", NPUC_NPU_MAX_DIMENSION}
 #define WEIGHT_SUM {"weight_sum", "as the sum of one output's weight magnitudes", NPUC_NPU_MAX_WEIGHT_SUM}
-#define FILTER_LIMITS {"window_area", "taps", NPUC_NPU_MAX_FILTER_AREA}, INPUT_CHANNELS, WEIGHT_SUM
 #define PRODUCT_OPERATIONS {"operations", "NPU operations, in place of the general limit", NPUC_NPU_MAX_PRODUCT_OPERATIONS}
 #define POOL_LIMITS {{"window_rows", "rows in a window", NPUC_NPU_MAX_POOL_HEIGHT}, \
                      {"window_area", "elements in a window", NPUC_NPU_MAX_POOL_AREA}}
@@ -48,10 +47,13 @@ const npuc_npu_rule npuc_npu_common_rule = {
 
 const npuc_npu_rule npuc_npu_rules[] = {
     {NPUC_OP_CONV, NULL, npuc_npu_lower_conv, "Conv BatchNormalization",
-     "1 or 2 spatial axes; any stride, dilation, padding, groups and depth multiplier", {FILTER_LIMITS, PRODUCT_OPERATIONS}},
+     "1 or 2 spatial axes; any window, stride, dilation, padding, groups and depth multiplier; a window of over 64 "
+     "rows or 4,096 taps may be cut into tiles, each of which counts the input channels again",
+     {INPUT_CHANNELS, WEIGHT_SUM, PRODUCT_OPERATIONS}},
     {NPUC_OP_CONV_TRANSPOSE, NULL, npuc_npu_lower_conv_transpose, "ConvTranspose",
-     "as Conv; the limits hold for the taps that reach one result",
-     {{"window_rows", "rows of taps", NPUC_NPU_MAX_FILTER_HEIGHT}, FILTER_LIMITS}},
+     "as Conv, but without tiles; the limits hold for the taps that reach one result",
+     {{"window_rows", "rows of taps", NPUC_NPU_MAX_FILTER_HEIGHT}, {"window_area", "taps", NPUC_NPU_MAX_FILTER_AREA},
+      INPUT_CHANNELS, WEIGHT_SUM}},
     {NPUC_OP_MATMUL, NULL, npuc_npu_lower_matmul, "Gemm MatMul",
      "constant weights on either side, or two activations; any batch",
      {INPUT_CHANNELS, WEIGHT_SUM, PRODUCT_OPERATIONS}},

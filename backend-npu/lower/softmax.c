@@ -84,11 +84,12 @@ static npuc_npu_view exponentials(npuc_npu_lowering *lowering, const npuc_npu_vi
     return npuc_npu_compute(lowering, NPUC_ETHOS_MUL, of_high, of_low, 2 * FULL_BITS - bits);
 }
 
-/* The hardware sums 32-bit numbers only along the channels. Along another axis, halves are added. */
+/* The hardware sums 32-bit numbers only along the channels. Along another axis, or too long a one, halves are
+ * added. */
 static npuc_npu_view row_sums(npuc_npu_lowering *lowering, npuc_npu_view terms)
 {
     int64_t length = terms.size[1];
-    if (length == 1 || terms.size[2] > 1)
+    if (length == 1 || length > NPUC_NPU_MAX_DIMENSION || terms.size[2] > 1)
         return npuc_npu_sum_words(lowering, terms);
     int64_t height = npuc_npu_image_height(terms.size[0]), width = terms.size[0] / height;
     npuc_npu_view column = first_column(&terms), sums = npuc_npu_scratch(lowering, &column);
@@ -99,7 +100,8 @@ static npuc_npu_view row_sums(npuc_npu_lowering *lowering, npuc_npu_view terms)
     return sums;
 }
 
-/* Each row's sum over 2^shift. The bits that the shift drops are summed apart, so that they still count. */
+/* Each row's sum over 2^shift. The bits that the shift drops are summed apart, so that they still count.
+ * If even their sum could overflow, they are split in the same way. */
 static npuc_npu_view shifted_sums(npuc_npu_lowering *lowering, npuc_npu_view terms, int shift)
 {
     if (shift == 0)
@@ -107,9 +109,11 @@ static npuc_npu_view shifted_sums(npuc_npu_lowering *lowering, npuc_npu_view ter
     npuc_npu_view high = with_number(lowering, NPUC_ETHOS_SHR, terms, shift),
                   high_sums = row_sums(lowering, high);
     npuc_npu_view whole = with_number(lowering, NPUC_ETHOS_MUL, high, 1 << shift);
-    npuc_npu_view low_sums = row_sums(lowering, npuc_npu_compute(lowering, NPUC_ETHOS_SUB, terms, whole, 0));
+    int low_shift = terms.size[1] << (shift - 1) > INT32_MAX ? shift / 2 : 0;
+    npuc_npu_view low_sums =
+        shifted_sums(lowering, npuc_npu_compute(lowering, NPUC_ETHOS_SUB, terms, whole, 0), low_shift);
     return npuc_npu_compute(lowering, NPUC_ETHOS_ADD, high_sums,
-                            with_number(lowering, NPUC_ETHOS_SHR, low_sums, shift), 0);
+                            with_number(lowering, NPUC_ETHOS_SHR, low_sums, shift - low_shift), 0);
 }
 
 /* A relative error counts only up to the largest result that is not clamped. */
@@ -122,8 +126,9 @@ static double largest_steps(const npuc_npu_view *result)
 static double worst_error(const precision *bits, const npuc_npu_view *input, const npuc_npu_view *result)
 {
     double term = ldexp(0.5, -bits->exponential_bits) + (input->dtype == NPUC_I16 ? ldexp(1, -FULL_BITS) : 0);
-    double relative = (double)bits->sums.range * term + ldexp(0.5, -bits->sums.bits) +
-                      npuc_npu_reciprocal_error(&bits->sums);
+    /* A sum in three parts is rounded twice, the first time at least 8 bits further down. */
+    double sum = ldexp(0.5 + 0x1p-9, -bits->sums.bits);
+    double relative = (double)bits->sums.range * term + sum + npuc_npu_reciprocal_error(&bits->sums);
     return largest_steps(result) * relative + (term + 0x1p-26) / result->scale;
 }
 
@@ -197,7 +202,9 @@ void npuc_npu_lower_softmax(npuc_npu_lowering *lowering)
     input = NPUC_NPU_RESHAPE(&input, outer, type->dims[axis], inner);
     result = NPUC_NPU_RESHAPE(&result, outer, type->dims[axis], inner);
     precision bits = choose_precision(&input, &result);
-    lowering->error_bound = 1 + (int64_t)worst_error(&bits, &input, &result);
+    if (!npuc_npu_state_error(lowering, worst_error(&bits, &input, &result), &result,
+                              "rounding its exponentials and their sum to fit 32 bits"))
+        return;
 
     int cut = outer >= npuc_min(inner, MAX_SLICES) ? 0 : 2;
     int64_t size = slice_size(&bits, &input, &result, cut);

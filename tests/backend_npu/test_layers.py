@@ -243,6 +243,27 @@ def test_convolutions_whose_rows_become_columns(tmp_path, dtype):
     check_layers(tmp_path, layers, dtype, "ethos-u55-128", steps=1)
 
 
+def large_window_with_zero_points(m):
+    weights = m.weights([3, 2, 1, 4099], 0, np.uint8, m.rng.integers(100, 156, 3))
+    return m.sink(m.node("Conv", m.source([1, 2, 1, 4120]), weights))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16])
+@pytest.mark.release_only
+def test_windows_that_are_cut_into_tiles(tmp_path, dtype):
+    layers = {
+        "square": conv([2, 2, 70, 69], 3, [65, 67], strides=[2, 1], pads=[1, 0, 2, 3]),
+        "long": conv([2, 1, 8300], 3, [8200], strides=[3]),
+        "long_strides": conv([1, 1, 21000], 3, [20501], strides=[5]),
+        "depthwise": conv([1, 3, 66, 70], 3, [64, 66], group=3),
+        "turned_groups": conv([1, 4, 270, 36], 6, [131, 33], group=2, dilations=[2, 1], strides=[5, 1]),
+        "gaps_count": conv([1, 1, 64, 104], 2, [31, 100], dilations=[2, 1]),
+        "zero_points": large_window_with_zero_points,
+    }
+    check_layers(tmp_path, layers, dtype, "ethos-u65-256", steps=1)
+    npuc("verify", tmp_path / "model.onnx", "--target", "ethos-u65-256")
+
+
 def test_a_bias_far_finer_than_an_eight_bit_input(tmp_path):
     check_layers(tmp_path, {"steep": batch_normalization(1000)}, np.int8, "ethos-u55-128", steps=1)
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from support.offload import Layers, run_offloaded
+from support import npuc
+from support.offload import Layers, offload_errors, run_offloaded
 
 # Shapes and axes: each number of steps of the short division, then the long one; rows that are halved to an
 # odd length; rows across the channels, of odd length too; and several slices of both kinds.
@@ -31,6 +32,34 @@ def test_results_are_within_a_quarter_step_before_rounding(tmp_path, dtype, scal
     results, _ = run_offloaded(tmp_path, model, outputs, "ethos-u55-128")
     for result, wanted, rows in zip(results, exact, ROWS, strict=True):
         assert np.abs(result - wanted).max() <= 0.75, rows
+
+
+def add_long_softmax(model, length, axis):
+    """A flat row, for the largest sum; a few peaks over noise; and two of one peak over equal terms, whose
+    dropped bits all add up."""
+    limits = np.iinfo(model.dtype)
+    steps = limits.max - limits.min + 1
+    sample = np.full([4, length], limits.max)
+    sample[1] = limits.min + model.rng.integers(0, steps * 5 // 8, length)
+    sample[1, [0, length // 2, -1]] = limits.max - np.array([0, 1, 2]) * steps // 32
+    sample[2, :-1] -= steps * 14 // 32  # Only the lowest bits are left.
+    sample[3, :-1] -= steps * 9 // 32  # exp(-9) is about 2^-13: the most that the longest rows can drop.
+    sample = sample if axis == 1 else sample.T.copy()
+    x = model.dequantize(model.input(list(sample.shape), model.dtype, sample=sample), 32 / steps)
+    unit = max(1 / steps, 2**-15)
+    return model.quantize(model.node("Softmax", x, axis=axis), unit, limits.min, model.dtype)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "length", "axis", "steps"),
+    [(np.uint8, 50_257, 1, 1), (np.int8, 65_536, 0, 1), (np.int8, 262_144, 1, 1), (np.int16, 65_536, 1, 5)],
+)
+@pytest.mark.release_only
+def test_rows_as_long_as_a_vocabulary(tmp_path, dtype, length, axis, steps):
+    model = Layers(dtype)
+    (error,) = offload_errors(tmp_path, model, [add_long_softmax(model, length, axis)], "ethos-u65-256")
+    assert np.abs(error).max() <= steps
+    npuc("verify", tmp_path / "model.onnx", "--target", "ethos-u65-256")
 
 
 @pytest.mark.parametrize(("shape", "axis"), [([8400, 16], 1), ([4, 16, 2100], 1)])

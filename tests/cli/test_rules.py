@@ -28,7 +28,7 @@ def test_text_and_json_agree_and_name_onnx_operators(rules):
 
 
 LAYERS = {
-    ("Conv", "window_area"): lambda m, n, **a: m.conv(m.source([1, 1, n, 1]), 1, [n, 1], **a),
+    ("Conv", "input_channels"): lambda m, n, **a: m.conv(m.source([1, n, 1, 1]), 1, [1, 1], **a),
     ("MaxPool", "window_rows"): lambda m, n, **a: m.node(
         "MaxPool", m.source([1, 1, n, 1]), kernel_shape=[n, 1], **a
     ),

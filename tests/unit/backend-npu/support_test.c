@@ -90,11 +90,11 @@ static void windows(void **state)
     static const example examples[] = {
         {"tallest filter", X("i8[1,70,1,1]") W("i8[1,1,64,1]") CONV("")},
         {"a taller one is turned", X("i8[1,70,1,1]") W("i8[1,1,65,1]") CONV("")},
-        {"filter too tall either way", X("i8[1,70,70,1]") W("i8[1,1,65,65]") CONV(""), NPUC_RULE_WINDOW,
-         "window height is 65; small-npu allows at most 64"},
+        {"too tall either way is tiled", X("i8[1,70,70,1]") W("i8[1,1,65,65]") CONV("")},
         {"largest filter", X("i8[1,70,70,1]") W("i8[1,1,64,64]") CONV("")},
-        {"filter too large", X("i8[1,70,70,1]") W("i8[1,1,64,65]") CONV(""), NPUC_RULE_WINDOW,
-         "covers 4160 elements; small-npu allows at most 4096"},
+        {"a larger one is tiled", X("i8[1,70,70,1]") W("i8[1,1,64,65]") CONV("")},
+        {"tiles of too large an input", X("i8[1,30000,30000,1]") W("i8[1,1,129,129]") CONV(""),
+         NPUC_RULE_WINDOW, "copied for each tile"},
         {"dilation does not count", X("i8[1,200,1,1]") W("i8[1,1,3,1]") CONV(", dilation = [50,1]")},
         {"nor does dilation 2", X("i8[1,200,1,1]") W("i8[1,1,64,1]") CONV(", dilation = [2,1]")},
         {"three axes", X("i8[1,2,2,2,1]") W("i8[1,1,1,1,1]") CONV(""), NPUC_RULE_WINDOW, "3 spatial axes"},
@@ -115,8 +115,11 @@ static void windows(void **state)
          X("i16[65536]") "%y = reduce_sum %x" Q16 "{axes = [0]} -> (i16 scale=10)"},
         {"the same on too fine a grid", X("i16[65536]") "%y = reduce_sum %x" Q16 "{axes = [0]} ->" Q16,
          NPUC_RULE_ACCURACY, "by 128 steps; the limit is 32"},
-        {"longest softmax", X("i8[32768]") "%y = softmax %x" Q "->" Q},
-        {"softmax too long", X("i8[32769]") "%y = softmax %x" Q "->" Q, NPUC_RULE_SHAPE, "at most 32768"},
+        {"longest softmax", X("i8[262144]") "%y = softmax %x" Q "->" Q},
+        {"softmax too long", X("i8[262145]") "%y = softmax %x" Q "->" Q, NPUC_RULE_SHAPE, "at most 262144"},
+        {"long softmax on too fine a grid",
+         X("i16[262144]") "%y = softmax %x" Q16 "-> (i16 scale=1.52587890625e-05 zero=-32768)",
+         NPUC_RULE_ACCURACY, "the limit is 32"},
     };
     check_examples(examples, NPUC_COUNT(examples));
 }
@@ -207,9 +210,11 @@ static void error_bounds(void **state)
         {X("i16[4]") "%w = constant 7 : i16[65536] %y = table %x, %w", 0},
         {X("i8[1,2]") W("i8[2,2]") MATMUL, 1},
         {X("i8[1,7,7,2]") "%y = reduce_mean %x" Q "{axes = [1,2]} ->" Q, 1},
-        {X("i8[32768]") "%y = softmax %x" Q "-> (i8 scale=0.00390625 zero=-128)", 1},
+        {X("i8[262144]") "%y = softmax %x" Q "-> (i8 scale=0.00390625 zero=-128)", 1},
         {X("i16[4096]") "%y = softmax %x" Q16 "-> (i16 scale=3.0517578125e-05)", 1},
         {X("i16[32768]") "%y = softmax %x" Q16 "-> (i16 scale=3.0517578125e-05)", 3},
+        {X("i16[65536]") "%y = softmax %x" Q16 "-> (i16 scale=3.0517578125e-05)", 5},
+        {X("i16[262144]") "%y = softmax %x" Q16 "-> (i16 scale=3.0517578125e-05)", 17},
     };
     npuc_target target = test_target();
     for (size_t i = 0; i < NPUC_COUNT(examples); i++) {
