@@ -7,6 +7,7 @@
 #include <llvm-c/BitReader.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/ErrorHandling.h>
+#include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
@@ -55,6 +56,15 @@ static void on_diagnostic(LLVMDiagnosticInfoRef diagnostic, void *user)
     (LLVMInitialize##name##TargetInfo(), LLVMInitialize##name##Target(), LLVMInitialize##name##TargetMC(), \
      LLVMInitialize##name##AsmPrinter(), LLVMInitialize##name##AsmParser())
 
+/* LLVM 19 scales the step of a Helium gather or scatter twice when it lets the instruction advance its own
+ * addresses, so the vectoriser is not offered them. */
+static void start_cortex_m(void)
+{
+    static const char *const options[] = {"npuc-codegen", "-enable-arm-maskedgatscat=false"};
+    START_TARGET(ARM);
+    LLVMParseCommandLineOptions(NPUC_COUNT(options), options, NULL);
+}
+
 void npuc_specialise_start(npuc_cpu_level level)
 {
     LLVMInstallFatalErrorHandler(give_up);
@@ -63,7 +73,7 @@ void npuc_specialise_start(npuc_cpu_level level)
     else if (npuc_cpu_level_includes(level, NPUC_CPU_AARCH64))
         START_TARGET(AArch64);
     else
-        START_TARGET(ARM);
+        start_cortex_m();
 }
 
 /* The CPU and its features are not the machine's: each function of the bitcode carries its own. */

@@ -145,3 +145,10 @@ def test_the_core_refuses_code_for_another_cpu(references, compiled):
     run_on_core(
         without, compiled(unusual_numbers, with_dot_product), references[unusual_numbers][1], wrong_cpu
     )
+
+
+def test_helium_code_has_no_vectorised_gathers(compiled):
+    """LLVM 19 gives some of them the wrong step, such as the one for a 3-D convolution's bias."""
+    (level,) = (level for level in LEVELS if level.name == "cortex-m55")
+    listings = [path.read_text() for build in MODELS for path in compiled(build, level).glob("*.ll")]
+    assert listings and not any("masked.gather" in text or "masked.scatter" in text for text in listings)
