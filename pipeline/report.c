@@ -6,6 +6,7 @@
 #include "formats/sha256.h"
 #include "pipeline/estimate.h"
 #include "pipeline/planning.h"
+#include "pipeline/report_calls.h"
 #include "pipeline/schedule_report.h"
 
 enum {
@@ -179,19 +180,6 @@ static void write_nodes(const npuc_source_list *sources, const npuc_plan *plan, 
     }
 }
 
-static void write_cpu_calls(const npuc_graph *graph, const npuc_cpu_program *cpu, npuc_json_place list)
-{
-    for (size_t i = 0; i < cpu->calls.count; i++) {
-        const npuc_node *node = cpu->calls.items[i].node;
-        const npuc_source_node *source = npuc_node_main_source(graph, node);
-        npuc_json_place call = npuc_json_add_object(list, NULL);
-        npuc_json_add_text(call, "node", source == NULL ? "" : source->name);
-        npuc_json_add_text(call, "op",
-                           source == NULL ? npuc_op_function_name(node->op, &node->attrs) : source->op);
-        npuc_json_add_text(call, "result", npuc_type_format(&node->type).text);
-    }
-}
-
 static void write_memory(const npuc_target *target, const npuc_lowering *lowering,
                          const npuc_npu_stream *streams, size_t code_bytes, npuc_json_place object)
 {
@@ -251,7 +239,7 @@ void npuc_report_write(const npuc_job *job, const npuc_lowering *lowering, const
     if (config->vitis.blocklist.count > 0)
         write_unmatched(&config->vitis.blocklist, sources,
                         npuc_json_add_array(report, "unmatched_blocklist"));
-    write_cpu_calls(job->graph, &lowering->cpu, npuc_json_add_array(report, "cpu_calls"));
+    npuc_report_cpu_calls(job->graph, lowering, npuc_json_add_array(report, "cpu_calls"));
     write_memory(target, lowering, streams, code_bytes, npuc_json_add_object(report, "memory"));
     write_estimate(target, &lowering->plan, streams, npuc_json_add_object(report, "estimate"));
     npuc_schedule_report_write(job, lowering, report);
