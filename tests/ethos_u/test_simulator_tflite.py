@@ -1,7 +1,8 @@
 """The simulator's proof: what Vela makes of a model must give LiteRT's reference results, bit for bit.
 
-Every model is compiled for all six configurations, for speed and for size. Every stream must also pass the
-static checker. docs/simulator.md gives the cause of each exception named here.
+Every model is compiled for all six configurations, for speed and for size; for the corpus's, all but two of
+those builds are in the slow tier. Every stream must also pass the static checker. docs/simulator.md gives the
+cause of each exception named here.
 """
 
 import numpy as np
@@ -75,8 +76,11 @@ def test_variants_of_operations(name, tmp_path):
 
 @pytest.mark.release_only
 @pytest.mark.parametrize("path", corpus_files("tflite*/*.tflite"))
-def test_corpus_model(path, tmp_path):
-    prove(path.stem, repaired(path.read_bytes()), tmp_path)
+@pytest.mark.parametrize(
+    "builds", [TWO_BUILDS, pytest.param(BUILDS, marks=pytest.mark.slow)], ids=["two", "all"]
+)
+def test_corpus_model(path, builds, tmp_path):
+    prove(path.stem, repaired(path.read_bytes()), tmp_path, builds)
 
 
 @pytest.mark.parametrize("path", corpus_files("tflite/*.tflite"))

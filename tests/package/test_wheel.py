@@ -12,7 +12,7 @@ import pytest
 
 from support import BUILD, ROOT, npuc, run_program
 
-pytestmark = pytest.mark.release_only
+pytestmark = pytest.mark.slow  # A wheel is a whole build of its own.
 
 # What manylinux lets a wheel take from the system, less what npuc has no use for.
 SYSTEM_LIBRARIES = re.compile(r"(ld-linux[-\w]*|lib(c|m|dl|rt|pthread|gcc_s))\.so\.\d")
@@ -166,14 +166,12 @@ def test_the_command_needs_no_python_in_any_of_pips_layouts(folder, tmp_path, pa
     assert run_clean(tmp_path / "link", "--version").stdout.startswith("npuc ")
 
 
-@pytest.mark.slow
 def test_installing_from_a_checkout(classifier, tmp_path):
     install(tmp_path / "environment", ".", cwd=copy_checkout(tmp_path / "checkout"))
     shutil.rmtree(tmp_path / "checkout")
     check_environment(tmp_path / "environment", classifier)
 
 
-@pytest.mark.slow
 def test_installing_from_a_git_url(classifier, tmp_path):
     repository = copy_checkout(tmp_path / "repository")
     author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
