@@ -210,15 +210,33 @@ static npuc_status conclude(const prebuild *p, npuc_error *err)
                      p->manifest.jobs.count, failed, missed);
 }
 
-/* Before the work, so that a wrong path does not waste it. */
-static npuc_status prepare_output(cli_arguments *arguments, cli_flag flag, npuc_error *err)
+static bool is_read_by_a_job(const cli_jobs *jobs, const char *path)
 {
+    for (size_t i = 0; i < jobs->count; i++) {
+        const cli_job *job = &jobs->items[i];
+        const char *const inputs[] = {job->model->path, job->model->options.config, job->target};
+        for (size_t j = 0; j < NPUC_COUNT(inputs); j++)
+            if (inputs[j] != NULL && cli_is_same_file(path, inputs[j]))
+                return true;
+    }
+    return false;
+}
+
+/* Before the work, so that a wrong path does not waste it. */
+static npuc_status prepare_output(const prebuild *p, cli_flag flag, npuc_error *err)
+{
+    cli_arguments *arguments = p->arguments;
     const char *path = cli_value(arguments, flag);
     if (path == NULL)
         return NPUC_OK;
     if (cli_is_same_file(path, arguments->operand))
         return cli_usage_error(arguments, err, "%s is the manifest; choose another name for the report",
                                path);
+    if (is_read_by_a_job(&p->manifest.jobs, path))
+        return cli_usage_error(arguments, err, "a job reads %s; choose another name for the report", path);
+    const char *other = cli_value(arguments, flag == FLAG_JUNIT ? FLAG_OUTPUT : FLAG_JUNIT);
+    if (other != NULL && (strcmp(path, other) == 0 || cli_is_same_file(path, other)))
+        return cli_usage_error(arguments, err, "-o and --junit both name %s; give each its own file", path);
     if (npuc_path_is_folder(path))
         return cli_usage_error(arguments, err, "%s is a folder; give the report's file name", path);
     const char *folder =
@@ -236,8 +254,8 @@ static npuc_status run_manifest(prebuild *p, npuc_error *err)
         return cli_usage_error(arguments, err,
                                "--shard: expected I/N with I from 1 to N, such as 2/4, found '%s'", shard);
     NPUC_TRY(cli_manifest_read(arguments->operand, &p->manifest, err));
-    NPUC_TRY(prepare_output(arguments, FLAG_OUTPUT, err));
-    NPUC_TRY(prepare_output(arguments, FLAG_JUNIT, err));
+    NPUC_TRY(prepare_output(p, FLAG_OUTPUT, err));
+    NPUC_TRY(prepare_output(p, FLAG_JUNIT, err));
     if (arguments->options.cache_dir == NULL)
         arguments->options.cache_dir = p->manifest.cache_dir;
     NPUC_TRY(cli_shard_select(&p->manifest.arena, p->shard, &p->manifest.jobs, err));

@@ -273,6 +273,15 @@ def test_a_manifest_from_windows(project):
     assert (project / "cache").is_dir()
 
 
+def test_a_report_replaces_no_input_and_no_other_report(project):
+    write_json(project / "c.json", {})
+    (project / "t.xml").write_text(npuc("targets", "imx93", "--xml").stdout)
+    path = manifest(project, ["m0.onnx"], config="c.json", targets=["t.xml"])
+    for name in ("m0.onnx", "c.json", "t.xml"):
+        assert "a job reads" in npuc("prebuild", path, "-o", project / name, status=2).stderr
+    assert "both name" in npuc("prebuild", path, "-o", "r", "--junit", "r", cwd=project, status=2).stderr
+
+
 def test_wrong_usage(project):
     path = manifest(project, ["m0.onnx"])
     shards = [f"--shard={shard}" for shard in ("0/2", "3/2", "1", "1/2x", "/2")]
