@@ -72,11 +72,13 @@ npuc_status npuc_dump_open(npuc_arena *arena, const npuc_model *model, npuc_dump
     const npuc_artifact *artifact = npuc_model_artifact(model);
     npuc_bytes rest = find_section(artifact->file);
     *out_dump = (npuc_dump){model};
-    if (rest.data == NULL) {
+    if (rest.size < sizeof(uint64_t)) {
         npuc_error_set(err, NPUC_BAD_ARGUMENT,
                        "--dump needs a source model, or a build that keeps its layers");
         return npuc_error_hint(err, "make one with `npuc compile MODEL --keep-layers -o FILE.npuc`");
     }
+    out_dump->source_checksum = npuc_load_u64(rest.data);
+    rest = (npuc_bytes){rest.data + sizeof(uint64_t), rest.size - sizeof(uint64_t)};
     for (size_t number = 0; rest.size > 0; number++) {
         npuc_dump_layer *layer = NPUC_PUSH(arena, &out_dump->layers);
         if (layer == NULL)
@@ -130,20 +132,22 @@ npuc_dump_stamp npuc_dump_stamp_of(const npuc_dump *dump)
     char target[64];
     npuc_copy_plain(target, sizeof target, npuc_model_target(dump->model), "-.");
     npuc_dump_stamp stamp;
-    snprintf(stamp.text, sizeof stamp.text, "target %s, %zu layers, NPU constants %016" PRIx64, target,
-             dump->layers.count, npuc_checksum(&npuc_model_artifact(dump->model)->npu_constants, 1));
+    snprintf(stamp.text, sizeof stamp.text,
+             "model %016" PRIx64 ", target %s, %zu layers, NPU constants %016" PRIx64, dump->source_checksum,
+             target, dump->layers.count, npuc_checksum(&npuc_model_artifact(dump->model)->npu_constants, 1));
     return stamp;
 }
 
 static npuc_status write_build(npuc_arena *scratch, const npuc_dump *dump, const npuc_context *context,
-                               const char *folder, npuc_error *err)
+                               const char *folder, size_t sample_count, npuc_error *err)
 {
     const char *cpu = npuc_model_cpu(dump->model), *device = npuc_context_device(context);
     if (device == NULL)
         device = npuc_context_is_simulated(context) ? "simulator" : "none";
     const char *path = npuc_arena_printf(scratch, "%s/build.txt", folder);
-    const char *text = npuc_arena_printf(scratch, "%s\nCPU: %s\nNPU: %s\n", npuc_dump_stamp_of(dump).text,
-                                         cpu != NULL ? cpu : "none", device);
+    const char *text =
+        npuc_arena_printf(scratch, "%s\nCPU: %s\nNPU: %s" NPUC_DUMP_SAMPLES_LABEL "%zu\n",
+                          npuc_dump_stamp_of(dump).text, cpu != NULL ? cpu : "none", device, sample_count);
     if (path == NULL || text == NULL)
         return npuc_out_of_memory(err);
     return npuc_file_write(path, (npuc_bytes){(const uint8_t *)text, strlen(text)}, err);
@@ -154,8 +158,7 @@ npuc_status npuc_dump_write(npuc_arena *scratch, const npuc_dump *dump, npuc_con
 {
     const char *own = npuc_arena_printf(scratch, "%s/%zu", folder, sample);
     NPUC_TRY(own == NULL ? npuc_out_of_memory(err) : npuc_folder_create(own, err));
-    if (sample == 0)
-        NPUC_TRY(write_build(scratch, dump, context, folder, err));
+    NPUC_TRY(write_build(scratch, dump, context, folder, sample + 1, err));
     for (size_t i = 0; i < npuc_model_input_count(dump->model); i++)
         NPUC_TRY(npuc_array_write(npuc_arena_printf(scratch, "%s/input-%zu.npy", own, i),
                                   &npuc_model_input(dump->model, i)->type, inputs[i], err));

@@ -1,7 +1,7 @@
 /* pipeline/dump.h: writing every layer of a run as the source model has it. It needs only the runtime, so the
  * board's runner and `npuc run` write the same files.
  *
- *     DIR/build.txt                           which build ran, and where
+ *     DIR/build.txt                           which build ran, where, and on how many samples
  *     DIR/<sample>/input-<index>.npy
  *     DIR/<sample>/<number>-<tensor>.npy      in the order of the source model
  *
@@ -15,12 +15,16 @@
 /* In a build that keeps layers, a layer's tag is its node's id, plus this if it runs on the NPU. */
 #define NPUC_LAYER_ON_NPU 0x80000000u
 
+/* In build.txt, before the count. An earlier, longer dump may have left more folders. */
+#define NPUC_DUMP_SAMPLES_LABEL "\nSamples: "
+
 enum {
     NPUC_SECTION_DUMP = 64 /* The core skips it. */
 };
 
-/* The section is a run of these, each followed by an int64 for each channel. The layer's elements, in memory
- * order, go to the places that `shape` and `strides` walk through, and take turns among the channels. */
+/* The section is a uint64, the checksum of the source model, and then a run of these, each followed by an
+ * int64 for each channel. The layer's elements, in memory order, go to the places that `shape` and `strides`
+ * walk through, and take turns among the channels. */
 typedef struct npuc_stored_dump {
     char name[128];         /* of the tensor */
     char node[128], op[32]; /* of the source node that computes it */
@@ -43,6 +47,7 @@ typedef struct npuc_dump_layer {
 /* It borrows the model. */
 typedef struct npuc_dump {
     const npuc_model *model;
+    uint64_t source_checksum;
     NPUC_LIST(npuc_dump_layer) layers;
 } npuc_dump;
 
@@ -59,7 +64,7 @@ typedef struct npuc_dump_stamp {
 } npuc_dump_stamp;
 npuc_dump_stamp npuc_dump_stamp_of(const npuc_dump *dump);
 
-/* Writes what the context's last run left, which had these inputs. Sample 0 also writes build.txt. */
+/* Writes what the context's last run left, which had these inputs. Samples come in order, from 0. */
 NPUC_MUST_USE npuc_status npuc_dump_write(npuc_arena *scratch, const npuc_dump *dump, npuc_context *context,
                                           const void *const *inputs, const char *folder, size_t sample,
                                           npuc_error *err);

@@ -1,6 +1,9 @@
 #include "pipeline/dump_table.h"
 
 #include <stdio.h>
+#include <string.h>
+
+#include "runtime/core/checksum.h"
 
 typedef struct holder {
     const npuc_origin *origin; /* NULL if the value was fused away */
@@ -68,18 +71,32 @@ static void describe(const npuc_job *job, const holder *held, npuc_stored_dump *
                                                                  : selection->values[i];
 }
 
+/* The CPU's constants are packed for each level, so they cannot tell a retrained model from the board's. */
+static uint64_t source_checksum(const npuc_job *job)
+{
+    const char *weights = job->identity.facts[NPUC_FACT_WEIGHTS],
+               *graph = job->identity.facts[NPUC_FACT_GRAPH];
+    const npuc_bytes parts[] = {{(const uint8_t *)weights, strlen(weights)},
+                                {(const uint8_t *)graph, strlen(graph)}};
+    return npuc_checksum(parts, NPUC_COUNT(parts));
+}
+
 npuc_bytes npuc_dump_table_make(npuc_arena *arena, const npuc_job *job, const npuc_artifact_tensor *layers,
                                 size_t layer_count)
 {
     const holder *holders = find_holders(arena, job, layers, layer_count);
     if (holders == NULL)
         return (npuc_bytes){0};
-    size_t size = 0;
+    size_t size = sizeof(uint64_t);
     NPUC_EACH_NODE (node, job->imported)
         size += record_bytes(holders[node->id].origin);
-    uint8_t *table = npuc_arena_alloc(arena, size + 1, 1), *next = table;
+    uint8_t *table = npuc_arena_alloc(arena, size + 1, 1);
+    if (table == NULL)
+        return (npuc_bytes){0};
+    npuc_store_u64(table, source_checksum(job));
+    uint8_t *next = table + sizeof(uint64_t);
     NPUC_EACH_NODE (node, job->imported) {
-        if (table == NULL || holders[node->id].origin == NULL)
+        if (holders[node->id].origin == NULL)
             continue;
         describe(job, &holders[node->id], (void *)next);
         next += record_bytes(holders[node->id].origin);

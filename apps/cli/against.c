@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/number.h"
@@ -27,7 +28,7 @@ typedef struct comparison {
     npuc_model *model;
     npuc_context *context;
     npuc_dump dump;
-    size_t sample_count, missing_count, first_missing_layer;
+    size_t dumped_count, sample_count, missing_count, first_missing_layer;
     const char *first_missing; /* a file of the earliest layer that lacks one */
     difference earliest;       /* with a count of 0 if there is none */
 } comparison;
@@ -47,7 +48,11 @@ static npuc_status read_build(npuc_arena *arena, comparison *c, npuc_error *err)
     NPUC_TRY(npuc_file_open(path, &file, err));
     c->build = npuc_arena_copy(arena, file.bytes.data, file.bytes.size);
     npuc_file_close(&file);
-    return c->build == NULL ? npuc_out_of_memory(err) : NPUC_OK;
+    if (c->build == NULL)
+        return npuc_out_of_memory(err);
+    const char *label = strstr(c->build, NPUC_DUMP_SAMPLES_LABEL);
+    c->dumped_count = label != NULL ? strtoul(label + strlen(NPUC_DUMP_SAMPLES_LABEL), NULL, 10) : 0;
+    return NPUC_OK;
 }
 
 static npuc_status check_build(const comparison *c, npuc_error *err)
@@ -183,11 +188,14 @@ static npuc_status conclude(const comparison *c, npuc_error *err)
         return explain(c, err);
     if (c->sample_count == 0)
         npuc_error_set(err, NPUC_BAD_ARGUMENT, "%s: is incomplete: it has no samples", c->folder);
+    else if (c->sample_count < c->dumped_count)
+        npuc_error_set(err, NPUC_BAD_ARGUMENT, "%s: is incomplete: it has %zu of %zu samples", c->folder,
+                       c->sample_count, c->dumped_count);
     else if (c->missing_count > 0)
         npuc_error_set(err, NPUC_BAD_ARGUMENT,
                        "%s: is incomplete: it lacks %zu file(s), first %s; the others agree", c->folder,
                        c->missing_count, c->first_missing);
-    if (c->sample_count == 0 || c->missing_count > 0)
+    if (c->sample_count == 0 || c->sample_count < c->dumped_count || c->missing_count > 0)
         return npuc_error_hint(err, HINT_DUMP);
     printf("Passed: %zu layer(s) of %zu sample(s) have the same bits as on this machine.\n",
            c->dump.layers.count, c->sample_count);
@@ -212,7 +220,7 @@ static npuc_status compare_all(cli_arguments *arguments, npuc_job *job, comparis
                                     &c->context, err));
     for (size_t i = 0; i < names.count; i++) {
         int64_t sample;
-        if (!npuc_parse_integer(names.items[i], &sample) || sample < 0)
+        if (!npuc_parse_integer(names.items[i], &sample) || sample < 0 || (size_t)sample >= c->dumped_count)
             continue;
         npuc_log_write(log, NPUC_PROGRESS, "comparing sample %" PRId64, sample);
         NPUC_TRY(compare_sample(arena, c, (size_t)sample, err));

@@ -12,7 +12,7 @@ import pytest
 
 from support import BUILD, ROOT, npuc, run_program
 from support.commands import split_network, write_json
-from support.onnx_models import random_array
+from support.onnx_models import Model, random_array
 
 RUNNER = BUILD / "bin" / "npuc-run"
 CROSS = BUILD / "aarch64"
@@ -130,6 +130,25 @@ def test_a_partial_or_foreign_folder_never_passes(home, dump):
     for sample in "01":
         shutil.rmtree(dump / sample)
     assert "has no samples" in against(home, dump, 1).stderr
+
+
+def test_only_the_latest_dumps_samples_count_and_all_of_them(home, dump, tmp_path):
+    shutil.move(dump / "1", tmp_path / "1")
+    assert "has 1 of 2 samples" in against(home, dump, 1).stderr
+    shutil.move(tmp_path / "1", dump / "1")
+    spoil(layer_files(dump, 1)[0], (0, 0, 0, 0), 1)
+    files = ["--input", home / "samples" / "0.npy", "--output", tmp_path / "out", "--dump", dump]
+    npuc("run", home / "m.onnx", *TARGET, *files)
+    assert "of 1 sample(s)" in against(home, dump, 0).stdout
+
+
+def test_other_weights_on_the_cpu_are_another_model_and_no_fault(tmp_path):
+    for name, weight in {"old": 2.0, "m": 3.0}.items():
+        model = Model()
+        model.save(tmp_path / f"{name}.onnx", model.node("Mul", model.input([4]), weight))
+    np.save(tmp_path / "x.npy", np.ones(4, np.float32))
+    npuc("run", "old.onnx", *TARGET, "--input", "x.npy", "--output", "out", "--dump", "dump", cwd=tmp_path)
+    assert "a dump of another build" in against(tmp_path, tmp_path / "dump", 1).stderr
 
 
 @pytest.mark.release_only
