@@ -1,7 +1,9 @@
+#define _DEFAULT_SOURCE /* madvise */
 #include "runtime/model_state.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/checked.h"
 #include "runtime/code.h"
@@ -63,6 +65,19 @@ npuc_status npuc_model_open_file(const char *path, npuc_model **out_model, npuc_
 
 #define NAME_IN_MEMORY "compiled model"
 
+/* Filling small pages would take twice as long as the copying. */
+static void *allocate_copy(size_t size)
+{
+    const size_t huge_page_bytes = 2 << 20;
+    bool is_large = size >= 4 * huge_page_bytes;
+    void *copy;
+    if (posix_memalign(&copy, is_large ? huge_page_bytes : NPUC_ARTIFACT_ALIGNMENT, size > 0 ? size : 1) != 0)
+        return NULL;
+    if (is_large)
+        madvise(copy, size - size % huge_page_bytes, MADV_HUGEPAGE); /* only advice, so it may fail */
+    return copy;
+}
+
 npuc_status npuc_model_open_parts(const npuc_bytes *parts, size_t part_count, npuc_model **out_model,
                                   npuc_error *err)
 {
@@ -70,8 +85,8 @@ npuc_status npuc_model_open_parts(const npuc_bytes *parts, size_t part_count, np
     for (size_t i = 0; i < part_count; i++)
         if (!npuc_checked_add(size, parts[i].size, &size))
             return npuc_out_of_memory(err);
-    void *copy;
-    if (posix_memalign(&copy, NPUC_ARTIFACT_ALIGNMENT, size > 0 ? size : 1) != 0)
+    void *copy = allocate_copy(size);
+    if (copy == NULL)
         return npuc_out_of_memory(err);
     for (size_t i = 0, offset = 0; i < part_count; offset += parts[i++].size)
         if (parts[i].size > 0)
