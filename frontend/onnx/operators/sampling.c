@@ -133,7 +133,7 @@ npuc_node *npuc_onnx_grid_sample(npuc_onnx_call *call)
     npuc_dtype working = x->type.dtype == NPUC_F64 ? NPUC_F64 : NPUC_F32;
     grid = reshape(b, cast(b, grid, working),
                    INTS(dim(x, 0), npuc_type_product(&grid->type, 1, rank - 1), rank - 2));
-    npuc_node *positions[NPUC_MAX_RANK];
+    npuc_node *positions[NPUC_MAX_RANK] = {0};
     for (int i = 0; i < rank - 2; i++) { /* A grid's last axis has x first. */
         npuc_node *at = plus(b, slice(b, grid, 2, rank - 3 - i, 1), 1);
         double size = (double)dim(x, 2 + i);
