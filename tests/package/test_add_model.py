@@ -1,5 +1,7 @@
 """npuc_add_model(), from an outside project, against an install that has been moved."""
 
+import time
+
 import pytest
 
 from support import ROOT, npuc, run_program
@@ -33,7 +35,9 @@ def configure(project, prefix, body, *settings, language="NONE", status=0):
 
 
 def build(project, status=0):
-    return run_program("cmake", "--build", project / "build", status=status).stdout
+    printed = run_program("cmake", "--build", project / "build", status=status).stdout
+    time.sleep(0.05)  # File times move in ticks, and a change within the build's last one would not be newer.
+    return printed
 
 
 def test_files_are_built_and_follow_their_inputs(project, prefix, tmp_path):
