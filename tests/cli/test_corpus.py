@@ -39,6 +39,7 @@ def test_model_passes_verify(path, target):
 
 @pytest.mark.parametrize("target", ["ethos-u55-32", "ethos-u65-512"])
 @pytest.mark.parametrize("path", corpus_files("onnx-twins/*.onnx"))
+@pytest.mark.release_only
 def test_twin_runs_wholly_on_the_npu(path, target):
     report = compile_report(path, target=target)
     assert report["subgraphs"] == npu_subgraphs(report) and len(report["subgraphs"]) == 1

@@ -84,6 +84,7 @@ def test_corpus_model(path, builds, tmp_path):
 
 
 @pytest.mark.parametrize("path", corpus_files("tflite/*.tflite"))
+@pytest.mark.release_only
 def test_corpus_network_layer_by_layer(path, tmp_path):
     """A classifier's few, saturated outputs would hide most errors, so every tensor becomes an output."""
     model = unpack_model(repaired(path.read_bytes()))

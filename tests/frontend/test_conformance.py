@@ -24,6 +24,7 @@ def operators_of(case):
     return frozenset(node.op_type for node in case.model.graph.node)
 
 
+@pytest.mark.release_only
 def test_on_the_evaluator():
     outcomes = evaluated()
     failed = [outcome for outcome in outcomes if outcome.error]

@@ -104,6 +104,7 @@ def format_version(path):
     return int.from_bytes(path.read_bytes()[16:20], "little")
 
 
+@pytest.mark.release_only
 def test_extents_reach_files_and_python(tmp_path):
     model = Model()
     x, _ = chosen_rows(model)
@@ -126,6 +127,7 @@ def test_extents_reach_files_and_python(tmp_path):
         assert_outputs(run_once(tmp_path, compiled, feeds.values()), expected)
 
 
+@pytest.mark.release_only
 def test_an_extent_that_names_no_axis_is_refused(tmp_path):
     model = Model()
     onnx.save(model.build_untyped(model.node("NonZero", model.input([3]))), source := tmp_path / "model.onnx")

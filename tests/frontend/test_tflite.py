@@ -252,6 +252,7 @@ def test_refusal(message):
     assert caught.value.status == status
 
 
+@pytest.mark.release_only
 def test_what_cannot_be_done_with_one_is_said(tmp_path):
     assert (
         "judge ONNX operators"

@@ -47,6 +47,7 @@ def check_stands_alone(case, model, monkeypatch, entries=None):
     case.check(session)
 
 
+@pytest.mark.release_only
 def test_a_tflite_model_runs_in_onnx_runtime_once_exported(tmp_path):
     source = tmp_path / "model.tflite"
     source.write_bytes(tflite_models.generate("conv_3x3_relu6-int8"))

@@ -71,6 +71,7 @@ def with_ties_away_from_zero(model):
 
 
 @pytest.mark.parametrize("target", ["cpu", "imx93"])
+@pytest.mark.release_only
 def test_compiled_model_agrees_with_onnx_runtime(case, original, target, tmp_path):
     """Single steps grow from layer to layer, so the yardstick is the error of the quantization itself."""
     npuc("verify", case.path, "--target", target)

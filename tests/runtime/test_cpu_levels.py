@@ -120,6 +120,7 @@ def compiled(references, tmp_path_factory):
 
 @every_level
 @pytest.mark.parametrize("build", MODELS, ids=lambda build: build.__name__)
+@pytest.mark.release_only
 def test_gives_the_hosts_bits(level, build, references, compiled):
     _, inputs, expected = references[build]
     found = run_on_core(level, compiled(build, level), inputs)
@@ -132,6 +133,7 @@ def test_gives_the_hosts_bits(level, build, references, compiled):
 
 
 @every_level
+@pytest.mark.release_only
 def test_the_models_generate_every_kernel(level, compiled):
     objects = [path for build in MODELS for path in compiled(build, level).glob("*.o")]
     sources = [*(ROOT / "ir/eval/kernels").glob("*.c"), *(ROOT / "backend-cpu/kernels").glob("*.c")]
@@ -147,6 +149,7 @@ def test_the_core_refuses_code_for_another_cpu(references, compiled):
     )
 
 
+@pytest.mark.release_only
 def test_helium_code_has_no_vectorised_gathers(compiled):
     """LLVM 19 gives some of them the wrong step, such as the one for a 3-D convolution's bias."""
     (level,) = (level for level in LEVELS if level.name == "cortex-m55")
