@@ -16,6 +16,8 @@ from support.onnx_models import random_array
 from support.schedules import Subject, layers_of
 from support.vocabulary import unproved_signatures
 
+pytestmark = pytest.mark.release_only
+
 SEEDS = range(int(os.environ.get("NPUC_SCHEDULE_SEEDS", "24")))
 
 
@@ -70,7 +72,6 @@ def test_random_networks_keep_every_promise(tmp_path, seed):
     assert_keeps_promises(subject, topology.rng, 5)
 
 
-@pytest.mark.release_only
 @pytest.mark.parametrize("seed", SEEDS[::12])
 def test_so_do_networks_that_the_cpu_cuts_up(tmp_path, seed):
     topology = Topology(seed)
@@ -80,7 +81,6 @@ def test_so_do_networks_that_the_cpu_cuts_up(tmp_path, seed):
     assert_keeps_promises(subject, topology.rng, 2, "--on-cpu", layers[len(layers) // 2])
 
 
-@pytest.mark.release_only
 @pytest.mark.parametrize("path", corpus_files("tflite/*.tflite"))
 def test_real_networks_give_the_same_bits_in_the_least_sram_and_with_fast_memory(tmp_path, path):
     artifact, rng = tmp_path / "model.npuc", np.random.default_rng(0)

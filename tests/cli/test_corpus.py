@@ -8,6 +8,8 @@ import pytest
 from support import corpus_files, npuc
 from support.commands import compile_report, npu_subgraphs, run_once
 
+pytestmark = pytest.mark.release_only
+
 TARGETS = ["cpu", "ethos-u55-128", "imx93"]
 
 
@@ -27,7 +29,6 @@ def test_case_is_within_its_tolerance(tmp_path, folder, target):
     npuc("verify", folder / "model.onnx", "--target", target)
 
 
-@pytest.mark.release_only
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("path", corpus_files("onnx-quantized/*.onnx") + corpus_files("onnx-twins/*.onnx"))
 def test_model_passes_verify(path, target):
@@ -39,7 +40,6 @@ def test_model_passes_verify(path, target):
 
 @pytest.mark.parametrize("target", ["ethos-u55-32", "ethos-u65-512"])
 @pytest.mark.parametrize("path", corpus_files("onnx-twins/*.onnx"))
-@pytest.mark.release_only
 def test_twin_runs_wholly_on_the_npu(path, target):
     report = compile_report(path, target=target)
     assert report["subgraphs"] == npu_subgraphs(report) and len(report["subgraphs"]) == 1

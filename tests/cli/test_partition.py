@@ -17,6 +17,8 @@ from support.commands import (
 )
 from support.onnx_models import Model, run_onnxruntime
 
+pytestmark = pytest.mark.release_only
+
 CONVS = ["long0", "long1", "long2", "heavy", "tiny"]
 
 

@@ -14,6 +14,8 @@ from support import BUILD, ROOT, npuc, run_program
 from support.commands import split_network, write_json
 from support.onnx_models import Model, random_array
 
+pytestmark = pytest.mark.release_only
+
 RUNNER = BUILD / "bin" / "npuc-run"
 CROSS = BUILD / "aarch64"
 QEMU = ["qemu-aarch64", "-cpu", "cortex-a76"]
@@ -151,7 +153,6 @@ def test_other_weights_on_the_cpu_are_another_model_and_no_fault(tmp_path):
     assert "a dump of another build" in against(tmp_path, tmp_path / "dump", 1).stderr
 
 
-@pytest.mark.release_only
 def test_the_static_runner_gives_the_same_bits_on_aarch64(home, tmp_path):
     run_program(ROOT / "scripts" / "cross-build", "--runtime-only", BUILD / "aarch64-runtime")
     runner = [*QEMU, BUILD / "aarch64-runtime" / "bin" / "npuc-run"]
@@ -186,7 +187,6 @@ def board_root(folder):
 
 
 @pytest.mark.slow
-@pytest.mark.release_only
 def test_a_cache_from_this_machine_is_hit_on_aarch64(home, tmp_path):
     run_program(ROOT / "scripts" / "cross-build", CROSS)
     libraries = CACHES / "debian-12-arm64"

@@ -8,6 +8,8 @@ from support.commands import compile_report, nodes_by_name, npu_subgraphs
 from support.onnx_models import Model
 from vitis_ai.networks import vitis_config
 
+pytestmark = pytest.mark.release_only
+
 PARTS = ["3858", "3558", "3804", "3504", "3358", "3304"]
 
 

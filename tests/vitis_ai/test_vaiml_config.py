@@ -10,6 +10,8 @@ from support.commands import compile_report, nodes_by_name, npu_subgraphs, run_o
 from support.onnx_models import run_onnxruntime
 from vitis_ai.networks import vitis_config
 
+pytestmark = pytest.mark.release_only
+
 
 def compile_with(model, folder, *options, status=0, **settings):
     config = vitis_config(folder / "c.json", **settings)
