@@ -119,7 +119,7 @@ static bool leads(const npuc_source_node *source)
     return source->follows == NPUC_NO_SOURCE && strcmp(source->op, "DequantizeLinear") != 0;
 }
 
-static bool outranks(const npuc_source_node *a, const npuc_source_node *b)
+bool npuc_source_outranks(const npuc_source_node *a, const npuc_source_node *b)
 {
     return leads(a) != leads(b) ? leads(a) : a->ops > b->ops;
 }
@@ -129,7 +129,7 @@ const npuc_source_node *npuc_node_main_source(const npuc_graph *graph, const npu
     const npuc_source_node *best = NULL;
     for (size_t i = 0; i < node->sources.count; i++) {
         const npuc_source_node *source = &graph->source_nodes.items[node->sources.indices[i]];
-        if (best == NULL || outranks(source, best))
+        if (best == NULL || npuc_source_outranks(source, best))
             best = source;
     }
     return best;

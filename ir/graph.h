@@ -103,6 +103,9 @@ void npuc_graph_remove_dead(npuc_graph *graph);
 /* Checks order, use lists, attributes, types and grids. Fails with NPUC_INTERNAL, naming the node. */
 NPUC_MUST_USE npuc_status npuc_graph_verify(const npuc_graph *graph, npuc_error *err);
 
+/* Whether work that both share should be named after `a`. */
+bool npuc_source_outranks(const npuc_source_node *a, const npuc_source_node *b);
+
 /* The node that a message about `node` should name: the one with the most work. NULL if it has no sources. */
 const npuc_source_node *npuc_node_main_source(const npuc_graph *graph, const npuc_node *node);
 

@@ -5,15 +5,6 @@ typedef struct candidate {
     bool is_fused; /* The node runs on the CPU without a call of its own, so in its reader's. */
 } candidate;
 
-static bool outweighs(const npuc_source_node *a, const npuc_source_node *b)
-{
-    if (a == NULL || b == NULL)
-        return a != NULL;
-    bool a_converts = npuc_source_is(a, "QuantizeLinear DequantizeLinear"),
-         b_converts = npuc_source_is(b, "QuantizeLinear DequantizeLinear");
-    return a_converts != b_converts ? b_converts : a->ops > b->ops;
-}
-
 static void choose_sources(const npuc_graph *graph, const npuc_lowering *lowering, candidate *by_id)
 {
     for (size_t i = 0; i < lowering->plan.subgraphs.count; i++) {
@@ -28,7 +19,8 @@ static void choose_sources(const npuc_graph *graph, const npuc_lowering *lowerin
         own->source = npuc_node_main_source(graph, node);
         for (size_t i = 0; i < node->input_count; i++) {
             const candidate *operand = &by_id[npuc_node_input(node, i)->id];
-            if (operand->is_fused && outweighs(operand->source, own->source))
+            if (operand->is_fused && operand->source != NULL &&
+                (own->source == NULL || npuc_source_outranks(operand->source, own->source)))
                 own->source = operand->source;
         }
     }
